@@ -26,14 +26,15 @@ class BeaconTask:
     """A fleet that starts with a model goes on training that one, with its features and scaler."""
 
     def __init__(self, settings: LearningSettings, watch: BeaconWatch) -> None:
-        assert watch.spec is not None, "the watch was not told to collect samples"
-        self._watch, self._start, self.classes = watch, watch.start_model, watch.classes
+        self._watch, self._start, self._collector = watch, watch.start_model, watch.collector
+        spec, self.classes = self._collector.spec, self._collector.classes
+        assert spec is not None, "the watch was not told to collect samples"
         if start := self._start:
             kept = {"model": start.network_name, "features": start.features, "lags": start.lags}
             kept |= {"scaler": start.scaler.kind, "window": start.recipe.get("window", "sequence")}
             settings = settings.model_copy(update=kept)
-        self._settings, self.overlap = settings, watch.spec.lags + 1
-        shape = *window_shape(watch.spec), len(self.classes), settings.window == "flat"
+        self._settings, self.overlap = settings, spec.lags + 1
+        shape = *window_shape(spec), len(self.classes), settings.window == "flat"
         self._network = start.network if start else build_network(settings.model, *shape)
         with under("learning"):
             self.backend = backends.choose_backend(settings, self._network)
@@ -41,7 +42,7 @@ class BeaconTask:
             if (
                 settings.privacy
                 and settings.privacy.unit == "message"
-                and FEATURES[watch.spec.features].reads_echoes
+                and FEATURES[spec.features].reads_echoes
             ):
                 cause = "the starting model's features let one message change any number of windows"
                 raise SettingError(cause, "privacy")
@@ -56,10 +57,10 @@ class BeaconTask:
         return backends.initial_weights(self._network, seed, self._settings.init)
 
     def sample_counts(self) -> NDArray[np.int64]:
-        return self._watch.sample_counts()
+        return self._collector.sample_counts()
 
     def samples(self, vehicle: int) -> Samples:
-        return Samples(*self._watch.samples(vehicle))
+        return Samples(*self._collector.samples(vehicle))
 
     def learner(self, cohort: Sequence[Samples]) -> BeaconLearner:
         held = (samples.x for samples in cohort)
@@ -71,7 +72,7 @@ class BeaconTask:
         self._watch.install(vehicles, self._model(weights))
 
     def held_out(self) -> Samples:
-        return Samples(*self._watch.held_out())
+        return Samples(*self._collector.held_out())
 
     def save(self, weights: Weights, folder: Path) -> None:
         self._model(weights).save(folder / MODEL_FILE)

@@ -1,6 +1,5 @@
 """Every twin's view of the beacons that it hears: tracks, samples, verdicts and reports."""
 
-from collections import deque
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import Any
@@ -8,22 +7,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sim.beacons.messages import CLASSES, FAULT_CLASSES, LABELS, NORMAL, Beacons, Report, Senders
+from sim.beacons.messages import NORMAL, Beacons, Report, Senders
 from sim.radio.radio import Receptions
 from sim.results.recorder import Recorder
+from twins.beacon_ids.collector import Collector
 from twins.beacon_ids.detectors import Detector, is_right, judge, load_detector, spec_of
 from twins.beacon_ids.echoes import Echoes
 from twins.beacon_ids.features.history import Values
-from twins.beacon_ids.features.table import FEATURES, window_shape
+from twins.beacon_ids.features.table import FEATURES
 from twins.beacon_ids.flags import Flags
 from twins.beacon_ids.model import BeaconModel
-from twins.beacon_ids.samples import Labels, LabelSource, SampleStore, choose_held_out, ground_truth
+from twins.beacon_ids.samples import LabelSource, ground_truth
 from twins.beacon_ids.settings import WatchSettings, WindowSpec
 from twins.beacon_ids.tracks import Heard, Tracks
 from twins.beacon_ids.windows import RoadDistance, Rows, cut_windows, keep_claims
 
 _NO_DETECTOR = -1
-_HELD_OUT_A_CLASS = 4096
 _LEAST_RECOGNISED = 0.95
 
 
@@ -47,10 +46,10 @@ class BeaconWatch:
         vehicles = len(senders.names)
         start = load_detector(settings.detector) if settings.detector else None
         self.start_model = start if isinstance(start, BeaconModel) else None
-        self.spec = spec_of(self.start_model) if learn and self.start_model else learn
-        """The windows of the samples."""
-        self.classes = tuple(self.start_model.classes) if self.start_model else _classes(senders)
-        """What a sample's label is an index of."""
+        spec = spec_of(self.start_model) if learn and self.start_model else learn
+        self.collector = Collector(
+            settings, senders, seed, spec, self.start_model, label_source, label_delay_ns
+        )
 
         self._flagging = settings.flagging
         self._flags = Flags(settings.flagging, senders, recorder)
@@ -61,23 +60,13 @@ class BeaconWatch:
         self.judged_by, self.macs_by = np.zeros((2, vehicles), np.int64)
         """For each twin, the windows that it has judged, and the multiply-accumulates in them."""
 
-        specs = [spec for spec in (self.spec, spec_of(start) if start else None) if spec]
-        kinds = [FEATURES[spec.features] for spec in specs]
+        specs = [each for each in (spec, spec_of(start) if start else None) if each]
+        kinds = [FEATURES[each.features] for each in specs]
         fewest_messages = max((kind.fewest_messages for kind in kinds), default=0)
-        self._tracks = Tracks(max(spec.lags for spec in specs), fewest_messages) if specs else None
+        self._tracks = Tracks(max(each.lags for each in specs), fewest_messages) if specs else None
         self._echoes = Echoes() if any(kind.reads_echoes for kind in kinds) else None
         reads_map = settings.use_map and any(kind.reads_map for kind in kinds)
         self._distance = distance_from_road if reads_map else None
-
-        shape = window_shape(self.spec) if self.spec else (0, 0)
-        self._label_source, self._label_delay_ns = label_source, label_delay_ns
-        self._awaiting_labels: deque[tuple[int, Callable[[], None]]] = deque()
-        # The entry after the last answers for UNLABELLED.
-        places = [self.classes.index(name) if name in self.classes else -1 for name in LABELS]
-        self._class_of_label = np.array([*places, -1], np.int8)
-        self._is_held_out = choose_held_out(senders, settings.held_out, seed)
-        self._samples = SampleStore(vehicles, shape, settings.samples_kept)
-        self._held_out = SampleStore(len(self.classes), shape, _HELD_OUT_A_CLASS)
 
     def observe(self, sent: Beacons, receptions: Receptions) -> list[Report]:
         """Take in one tick, and return the reports that twins make in it."""
@@ -95,8 +84,8 @@ class BeaconWatch:
             if not len(heard.message):
                 continue
             windows = cache(partial(cut_windows, self._tracks.claims, heard.chains))
-            if self.spec:
-                self._collect(sent, heard, windows(self.spec))
+            if spec := self.collector.spec:
+                self.collector.collect(sent, heard, windows(spec))
             if self._detectors:
                 verdict, strike = self._classify(heard, windows)
                 right = is_right(verdict, sent.label[heard.message]) & (verdict != _NO_DETECTOR)
@@ -117,37 +106,10 @@ class BeaconWatch:
             version: held for version, held in self._detectors.items() if version in self._version
         }
 
-    def samples(self, vehicle: int) -> tuple[Values, Labels]:
-        """A twin's newest labelled windows, oldest first, in the proportions it heard them."""
-        return self._samples.of(vehicle)
-
-    def sample_counts(self) -> NDArray[np.int64]:
-        return self._samples.counts()
-
-    def held_out(self) -> tuple[Values, Labels]:
-        """One window for each heard message of the senders that no twin trains on."""
-        x, y = zip(*map(self._held_out.of, range(len(self.classes))), strict=True)
-        return np.concatenate(x), np.concatenate(y)
-
     def summary(self) -> dict[str, Any]:
         judged = int(self.judged_by.sum())
         accuracy = self._right / judged if judged else None
         return {"judged": judged, "accuracy": accuracy} | self._flags.summary()
-
-    def _collect(self, sent: Beacons, heard: Heard, x: Values) -> None:
-        held_out = self._is_held_out[sent.sender][heard.message]
-        y = self._class_of_label[self._label_source(sent)][heard.message]
-        rows = np.flatnonzero(~held_out & (y >= 0))
-        add = partial(self._samples.add, heard.receiver[rows], x[heard.chain[rows]], y[rows])
-        now_ns = int(sent.time_ns[-1])
-        self._awaiting_labels.append((now_ns + self._label_delay_ns, add))
-        while self._awaiting_labels and self._awaiting_labels[0][0] <= now_ns:
-            self._awaiting_labels.popleft()[1]()
-
-        true_y = self._class_of_label[sent.label][heard.message]
-        first_hearer = np.diff(heard.message, prepend=-1) != 0
-        rows = np.flatnonzero(held_out & first_hearer & (true_y >= 0))
-        self._held_out.add(true_y[rows], x[heard.chain[rows]], true_y[rows])
 
     def _classify(
         self, heard: Heard, windows: Callable[[WindowSpec], Values]
@@ -178,18 +140,12 @@ class BeaconWatch:
         needed = self._flagging.probation
         if needed == 0 or model is self.start_model:
             return True
-        x, y = self._samples.of(vehicle)
-        normal = np.flatnonzero(y == self._class_of_label[NORMAL])
+        normal = self.collector.normal_windows(vehicle)
         if len(normal) < needed:
             return False
-        verdict, struck = self._judge(model, x[normal[np.arange(needed) * len(normal) // needed]])
+        verdict, struck = self._judge(model, normal[np.arange(needed) * len(normal) // needed])
         # An ignorant model is unsure of most messages, yet can be sure and wrong on rare ones.
         return not struck.any() and bool(np.mean(verdict == NORMAL) >= _LEAST_RECOGNISED)
-
-
-def _classes(senders: Senders) -> tuple[str, ...]:
-    others = [label for label in np.unique(senders.classes) if label >= len(FAULT_CLASSES)]
-    return (*FAULT_CLASSES, *(CLASSES[label] for label in others))
 
 
 def _waves(sent: Beacons, receptions: Receptions) -> list[NDArray[np.bool_]]:

@@ -76,11 +76,11 @@ def test_a_twins_samples_are_the_windows_of_the_messages_it_heard(watch_of, spec
     held_out = np.flatnonzero(choose_held_out(beaconing.senders, 0.2, 1))
     table = pl.concat(log).filter(~pl.col("vehicle").is_in(held_out.tolist()))
     expected, rows = table_windows(table, spec, distance_from_road)
-    x, y = watch.samples(7)
+    x, y = watch.collector.samples(7)
     assert len(x) == len(expected) > 100
     gaps = cdist(x.reshape(len(x), -1), expected.reshape(len(x), -1), "chebyshev")
     assert max(gaps.min(axis=0).max(), gaps.min(axis=1).max()) < 1e-4
-    labels = [watch.classes[index] for index in y]
+    labels = [watch.collector.classes[index] for index in y]
     assert labels.count("dos_random") == (table["label"].to_numpy()[rows] == 14).sum()
 
 
@@ -89,9 +89,11 @@ def test_held_out_senders_are_in_nobodys_samples(watch_of):
     beaconing = beaconing_of(22, attacks)
     watch = watch_of(beaconing, WindowSpec("raw", 1))
     feed(watch, beaconing, 11)
-    x, y = watch.held_out()
+    x, y = watch.collector.held_out()
     assert np.bincount(y).tolist() == [20, 20, 0, 0, 0, 10]
-    trained = {bytes(window) for vehicle in range(22) for window in watch.samples(vehicle)[0]}
+    trained = {
+        bytes(window) for vehicle in range(22) for window in watch.collector.samples(vehicle)[0]
+    }
     assert len(trained) == 170 and not trained & set(map(bytes, x))
 
 
@@ -101,8 +103,8 @@ def test_a_twin_keeps_its_newest_samples(watch_of):
     for _, sent, heard in ticks(beaconing, 20):
         capped.observe(sent, heard)
         whole.observe(sent, heard)
-        assert np.array_equal(capped.samples(0)[0], whole.samples(0)[0][-25:])
-    assert capped.sample_counts().tolist() == [25] * 6
+        assert np.array_equal(capped.collector.samples(0)[0], whole.collector.samples(0)[0][-25:])
+    assert capped.collector.sample_counts().tolist() == [25] * 6
 
 
 def test_labels_come_only_from_the_label_source(watch_of):
@@ -112,8 +114,8 @@ def test_labels_come_only_from_the_label_source(watch_of):
     beaconing = beaconing_of(6)
     watch = watch_of(beaconing, MOTION, {"label_source": only_even})
     feed(watch, beaconing, 10)
-    assert set(watch.samples(0)[1]) == {3} and len(watch.samples(0)[1]) <= 27
-    assert set(watch.held_out()[1]) == {0}
+    assert set(watch.collector.samples(0)[1]) == {3} and len(watch.collector.samples(0)[1]) <= 27
+    assert set(watch.collector.held_out()[1]) == {0}
 
 
 def test_verdicts_do_not_depend_on_the_truth(watch_of):
