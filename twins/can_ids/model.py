@@ -114,7 +114,14 @@ def save_model(model: CanModel, path: Path) -> None:
     metadata |= {"kind": KIND, "format_version": str(FORMAT_VERSION)}
     contiguous = {name: np.ascontiguousarray(values) for name, values in tensors.items()}
     with replacing(path) as scratch:
-        scratch.write_bytes(save(contiguous, metadata))
+        scratch.write_bytes(_in_fixed_order(save(contiguous, metadata)))
+
+
+def _in_fixed_order(file: bytes) -> bytes:
+    """Safetensors writes metadata in a random order, so equal models would give unequal files."""
+    end = 8 + int.from_bytes(file[:8], "little")
+    header = json.dumps(json.loads(file[8:end]), sort_keys=True, separators=(",", ":"))
+    return file[:8] + header.encode().ljust(end - 8) + file[end:]
 
 
 def load_model(name: str | Path) -> CanModel:

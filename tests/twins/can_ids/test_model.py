@@ -86,3 +86,11 @@ def test_bad_files_are_refused_with_their_cause(tmp_path):
         load_model(path)
     with pytest.raises(InputError, match="did you mean 'sedan'"):
         load_model("sedn")
+
+
+def test_saving_one_model_again_gives_the_same_bytes(tmp_path):
+    model = replace(load_model("sedan-plus"), recipe={"log": 'größe \x7f\n"1".log'})
+    for number in range(4):
+        save_model(model, tmp_path / f"{number}.safetensors")
+    assert len({path.read_bytes() for path in tmp_path.iterdir()}) == 1
+    assert load_model(tmp_path / "0.safetensors").recipe == model.recipe
