@@ -50,7 +50,8 @@ def detect(
 ) -> None:
     """Run a detector on a CAN log or on VeReMi data, and score it where there are labels."""
     if out is not None:
-        inputs = (path for path in (file, labels, normal, map_file) if path and path.exists())
+        given = (file, labels, map_file, *(normal or ()))
+        inputs = (path for path in given if path and path.exists())
         if out.is_dir() or (out.exists() and any(map(out.samefile, inputs))):
             raise InputError("is a folder or one of the inputs; choose another name", out)
         refuse_overwrite(out, force)
@@ -69,7 +70,7 @@ def detect(
             raise InputError("is no VeReMi data, so --map does not apply", file)
         source = LogSource(file, labels, attack_kind, bus)
         figures, show = (
-            detect_log(source, model or "sedan", out, shift, normal, any_car),
+            detect_log(source, model or "sedan", out, shift, normal or (), any_car),
             _print_can,
         )
 

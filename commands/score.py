@@ -36,7 +36,8 @@ def score(
     from twins.can_ids.runtime.logs.contest import score_log
     from twins.can_ids.runtime.logs.watched import LogSource
 
-    figures = score_log(LogSource(log, labels, attack_kind, bus), verdicts, model, shift, normal)
+    source = LogSource(log, labels, attack_kind, bus)
+    figures = score_log(source, verdicts, model, shift, normal or ())
     if as_json:
         print_json(figures)
         return

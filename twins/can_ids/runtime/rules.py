@@ -1,7 +1,8 @@
 """The baseline that a network has to beat: a whitelist of IDs, and limits on their timing."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +24,7 @@ _MARGIN = 2
 _FEWEST_GAPS = 5
 _ALWAYS_ENOUGH_NS = 50 * MILLISECOND  # A slow frame that a flood held up leaves a short gap.
 _SLOWEST_WATCHED_NS = 250 * MILLISECOND
+_LONGEST_REST_NS = 5 * SECOND  # ECUs power down a few seconds apart; longer is no such thing.
 _PAUSE_NS = SECOND  # A bus this quiet was switched off, or its log was cut.
 _LAST_FRAME_NS, _LAST_STRANGER, _SUSPECT = range(3)
 _UNSEEN = -(2**62)
@@ -38,29 +40,44 @@ class Rules:
 
 
 def learn_rules(logs: Iterable[Frames]) -> Rules:
-    """From stretches of attack-free traffic on one bus."""
+    """From stretches of attack-free traffic on one bus. No frame of them breaks the rules."""
     gaps: dict[int, list[NDArray[np.int64]]] = {}
-    for frames in logs:
-        keys = id_keys(frames.can_id, frames.flags)
+    stopped_ns: dict[int, int] = {}
+    running_ns = 0
+    for frames in (stretch for log in logs for stretch in _between_pauses(log)):
+        keys, end_ns = id_keys(frames.can_id, frames.flags), int(frames.time_ns[-1])
+        running_ns += end_ns - int(frames.time_ns[0])
         order = np.argsort(keys, kind="stable")
         found, starts = np.unique(keys[order], return_index=True)
-        for key, rows in zip(found.tolist(), np.split(order, starts[1:]), strict=False):
+        for key, rows in zip(found.tolist(), np.split(order, starts[1:]), strict=True):
             times = frames.time_ns[rows[frames.flags[rows] & REMOTE == 0]]
             gaps.setdefault(key, []).append(np.diff(times))
+            silent_ns = end_ns - int(times[-1]) if len(times) else 0
+            stopped_ns[key] = max(stopped_ns.get(key, 0), silent_ns)
     known = sorted(gaps)
-    limits = np.array([_limits(np.concatenate(gaps[key])) for key in known], np.int64)
-    return Rules(np.array(known, np.uint32), *limits.reshape(-1, 2).T.copy())
+    limits = [_limits(np.concatenate(gaps[key]), stopped_ns[key], running_ns) for key in known]
+    return Rules(np.array(known, np.uint32), *np.array(limits, np.int64).reshape(-1, 2).T.copy())
 
 
-def _limits(gaps: NDArray[np.int64]) -> tuple[int, int]:
+def _between_pauses(log: Frames) -> Iterator[Frames]:
+    """The detector forgets its IDs at a pause, so no gap is measured across one."""
+    steps = np.diff(log.time_ns)
+    cuts = np.flatnonzero((steps < 0) | (steps > _PAUSE_NS)) + 1
+    return (log[start:end] for start, end in pairwise([0, *cuts, len(log)]) if start < end)
+
+
+def _limits(gaps: NDArray[np.int64], stopped_ns: int, running_ns: int) -> tuple[int, int]:
+    """`stopped_ns` is the longest that the bus ran on after the ID's last frame."""
     if len(gaps) < _FEWEST_GAPS:
         return 0, 0
     low, period, high = np.quantile(gaps, [0.1, 0.5, 0.9])
     if not period / _MARGIN < low <= high < period * _MARGIN:
         return 0, 0
-    watched = period <= _SLOWEST_WATCHED_NS
-    shortest = min(max(int(gaps.min()), 0) // _MARGIN, _ALWAYS_ENOUGH_NS)
-    return shortest, int(gaps.max()) * _MARGIN if watched else 0
+    silence_ns = max(int(gaps.max()), stopped_ns)
+    comes_and_goes = silence_ns > _LONGEST_REST_NS or _MARGIN * len(gaps) * period < running_ns
+    watched = period <= _SLOWEST_WATCHED_NS and not comes_and_goes
+    shortest = min(int(gaps.min()) // _MARGIN, _ALWAYS_ENOUGH_NS)
+    return shortest, silence_ns * _MARGIN if watched else 0
 
 
 class RuleDetector:
