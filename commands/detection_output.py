@@ -23,7 +23,8 @@ Bus = Annotated[
     int | None, typer.Option(min=0, max=255, help="The bus to watch, if the log has several.")
 ]
 Normal = Annotated[
-    Path | None, typer.Option(help="An attack-free log of the same car, for the rule baseline.")
+    list[Path] | None,
+    typer.Option(help="An attack-free log of the same car, for the rule baseline. Repeatable."),
 ]
 
 _MOST_ROWS = 12
@@ -74,6 +75,7 @@ def _scores(metrics: dict[str, Any]) -> dict[str, str | None]:
     hourly = metrics["false_alarms_per_hour"]
     return {
         "Attacks detected within 100 ms": f"{metrics['attacks_detected']} of {metrics['attacks']}",
+        "Hits that chance explains": f"{metrics['attacks_by_chance']:,}",
         "Windows": f"{metrics['windows']:,}",
         "Window precision": percent(metrics["detection"]["precision"]),
         "Window recall": percent(metrics["detection"]["recall"]),
@@ -81,12 +83,13 @@ def _scores(metrics: dict[str, Any]) -> dict[str, str | None]:
         "Right class": percent(metrics["accuracy"]),
         "Alarms just after an attack": f"{metrics['aftermath_alarms']:,}",
         "False alarms": f"{metrics['false_alarms']:,}",
+        "Clean time observed": f"{metrics['clean_s']:,.1f} s",
         "False alarms an hour": None if hourly is None else f"{hourly:,.1f}",
     }
 
 
 def _response(attack: dict[str, Any]) -> str:
     if attack["delay_s"] is None:
-        return "missed"
+        return "missed (chance hits)" if attack["by_chance"] else "missed"
     late = "" if attack["detected"] else " (late)"
     return f"{attack['delay_s'] * 1000:,.1f} ms{late} {attack['named'] or ''}"

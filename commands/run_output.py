@@ -29,9 +29,10 @@ def print_run(run: Run) -> None:
 def _print_attacks(run: Run) -> None:
     attacks = outcomes(run)
     stages = list(dict.fromkeys(stage for attack in attacks for stage in attack.stages))
-    if stages:
+    if attacks:
         _print_delays(attacks, stages)
-    if any(attack.kind.startswith("v2x.") and not attack.stages for attack in attacks):
+    lies = any(attack.kind.startswith("v2x.") for attack in attacks)
+    if lies and run.summary["v2x"]["accuracy"] is None:
         console.print("No beacon was judged, so no v2x attack was noticed; see `beacons.detector`.")
 
 
@@ -42,10 +43,14 @@ def _print_delays(attacks: list[Outcome], stages: list[str]) -> None:
             whom(attack.vehicles),
             f"{attack.start_ns / SECOND:g} s",
             *(_noticed(attack.stages.get(stage), len(attack.vehicles)) for stage in stages),
+            _not_scored(attack),
         )
         for attack in attacks
     ]
-    print_table("Attacks, and the median delay", ("kind", "on", "from", *stages), rows[:_MOST_ROWS])
+    header = ("kind", "on", "from", *stages, "not scored")
+    columns = slice(None if any(row[-1] for row in rows) else -1)
+    shown = (row[columns] for row in rows[:_MOST_ROWS])
+    print_table("Attacks, and the median delay", header[columns], shown)
     if len(rows) > _MOST_ROWS:
         console.print(f" and {len(rows) - _MOST_ROWS:,} more")
 
@@ -54,9 +59,16 @@ def _noticed(noticed: Noticed | None, attacked: int) -> str | None:
     if noticed is None:
         return None
     if (delay := noticed.median_delay_ns) is None:
-        return "never"
+        return "never" if attacked == 1 else f"0 of {noticed.among:,}"
     after = f"{delay / SECOND:,.1f} s" if delay >= SECOND else f"{delay / MILLISECOND:.2f} ms"
-    return after if attacked == 1 else f"{noticed.vehicles:,} in {after}"
+    return after if attacked == 1 else f"{noticed.vehicles:,} of {noticed.among:,} in {after}"
+
+
+def _not_scored(attack: Outcome) -> str | None:
+    stage = attack.stages.get("CAN alarm" if attack.kind.startswith("can.") else "flagged")
+    unwatched = len(attack.vehicles) - attack.idle - (stage.among if stage else 0)
+    counts = ((unwatched, "unwatched"), (attack.idle, "never showed it"))
+    return ", ".join(f"{count:,} {words}" for count, words in counts if count) or None
 
 
 def _print_groups(groups: Mapping[str, Any]) -> None:

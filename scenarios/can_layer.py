@@ -19,6 +19,9 @@ _ALWAYS_REPORTED = (
     "attacks",
     "attacks_detected",
     "attacks_late",
+    "attacks_by_chance",
+    "attacks_unwatched",
+    "attacks_not_carried",
     "false_alarms",
 )
 
@@ -27,10 +30,14 @@ class CanLayer:
     def __init__(self, plan: Plan, recorder: Recorder) -> None:
         scenario = plan.scenario
         campaigns = plan.campaigns_of(CanAttack)  # type: ignore[type-abstract]
-        members = scenario.members()
+        self._members = members = scenario.members()
         self.buses: dict[str, Buses] = {}
         self.monitors: dict[str, Monitor] = {}
         self.task = _federated_task(plan)
+        self._aimed_at = {
+            group: sum(vehicle in vehicles for each in campaigns for vehicle in each.vehicles)
+            for group, vehicles in members.items()
+        }
         for group in scenario.vehicles:
             if group.can is None:
                 continue
@@ -59,6 +66,12 @@ class CanLayer:
         groups = {group: buses.summary() for group, buses in self.buses.items()}
         for group, monitor in self.monitors.items():
             groups[group] |= monitor.summary()
+        for group, figures in groups.items():
+            carried = len(self.buses[group].carried)
+            figures["attacks_unwatched"] = carried - figures.get("attacks", 0)
+            figures["attacks_not_carried"] = self._aimed_at[group] - carried
+            if group not in self.monitors:
+                figures["unwatched_vehicles"] = len(self._members[group])
         totals: dict[str, float] = dict.fromkeys(_ALWAYS_REPORTED, 0)
         for figures in groups.values():
             for name, value in figures.items():

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from foundation.units import SECOND
 from sim.attacks import Campaign
@@ -57,6 +58,13 @@ class Buses:
         """The suspensions and forced bus-offs that have begun, until ten seconds after they end."""
         return Outages.from_rows(self._outages)
 
+    @property
+    def carried(self) -> NDArray[np.int64]:
+        """Rows of vehicle, campaign and when its first frame or outage was on a bus."""
+        rows = self._network.engine.carried()
+        rows[:, 0] = self._vehicles[rows[:, 0]]
+        return rows
+
     def advance(self, end_ns: int, motion: Motion) -> Traffic:
         """What the monitored bus carries before `end_ns`. It is overwritten by the next call."""
         start_ns, own = self._network.engine.now_ns, self._vehicles
@@ -82,10 +90,15 @@ class Buses:
         return self._network.monitored(traffic)
 
     def summary(self) -> dict[str, Any]:
-        """Call once, at the end: it also writes the table of latencies."""
+        """Call once, at the end: it also writes the last tables."""
         engine = self._network.engine
         self._load_log.flush(engine.now_ns)
         record_latencies(self._network, int(self._vehicles[0]), self._recorder)
+        vehicle, attack, start_ns = self.carried.T
+        table = self._recorder.table(
+            "can_carried", attack=np.int32, vehicle=np.int32, start_ns=np.int64
+        )
+        table.append(attack=attack, vehicle=vehicle, start_ns=start_ns)
         return {
             "frames": int(engine.state.buses["frames"].sum()),
             "injected_frames": self._injected,

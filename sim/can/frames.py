@@ -15,6 +15,8 @@ BIT_RATE_SWITCH = 8
 ERROR_PASSIVE = 16
 ERROR_FRAME = 32
 
+NO_CAMPAIGN = -1
+
 
 class Label(IntEnum):
     """The truth about a frame. Files store the lower-case name."""
@@ -85,3 +87,5 @@ class Traffic:
     frames: Frames
     offsets: NDArray[np.int64]
     """The i-th vehicle of the group has the rows from `offsets[i]` to `offsets[i + 1]`."""
+    campaign: NDArray[np.int16]
+    """For each frame, the attack that sent, changed or spoiled it, or `NO_CAMPAIGN`."""

@@ -56,7 +56,9 @@ class Network:
         heard = np.flatnonzero(
             (frames.bus == self.car.monitored) & (frames.flags & ERROR_FRAME == 0)
         )
-        return Traffic(frames[heard], np.searchsorted(heard, traffic.offsets))
+        return Traffic(
+            frames[heard], np.searchsorted(heard, traffic.offsets), traffic.campaign[heard]
+        )
 
     def _suspensions(self, start_ns: int, end_ns: int) -> list[tuple[int, ...]]:
         rows: list[tuple[int, ...]] = []
@@ -88,13 +90,6 @@ class Network:
         for row in fatal[frames.label[fatal] != 0]:
             vehicle = int(np.searchsorted(traffic.offsets, row, "right")) - 1
             time, bus = int(frames.time_ns[row]), int(frames.bus[row])
-            jammers = [
-                strike
-                for strike in self.strikes
-                if strike.plan.action == Action.JAM and strike.bus == bus
-                if strike.start_ns <= time and vehicle in strike.vehicles
-            ]
-            cause = max(jammers, key=lambda strike: min(strike.end_ns, time))
             back = time + recovery_ns(self.car.buses[bus])
-            rows.append((vehicle, time, back, cause.attack.label, cause.campaign))
+            rows.append((vehicle, time, back, int(frames.label[row]), int(traffic.campaign[row])))
         return rows

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from sim.beacons.messages import CAN_INDUCED, NORMAL
 from sim.results.folder import Run
 
 _SAME_VICTIM = ["attack", "vehicle"]
@@ -14,8 +15,10 @@ _BEACON_STAGES = {"flagged": "flags", "revoked": "revocations"}
 @dataclass(frozen=True)
 class Noticed:
     vehicles: int
+    among: int
+    """The vehicles on which the attack showed, and could have been noticed."""
     median_delay_ns: float | None
-    """From the attack's start, over those vehicles."""
+    """Over those that noticed, from when the attack first showed on each."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,8 @@ class Outcome:
     vehicles: list[str]
     stages: dict[str, Noticed]
     """`CAN alarm`, `flagged` and `revoked`, where the attack could have led to one."""
+    idle: int
+    """The vehicles on which it never showed, as when they were off the road."""
 
 
 def outcomes(run: Run) -> list[Outcome]:
@@ -35,20 +40,23 @@ def outcomes(run: Run) -> list[Outcome]:
         delays["CAN alarm"] = run.table("can_attacks")
     v2x = run.summary["v2x"]
     watched = {"flagged": v2x["accuracy"] is not None, "revoked": bool(v2x["revocation"])}
+    lies = _first_lies(run)
     for stage, table in _BEACON_STAGES.items():
         if watched[stage]:
-            delays[stage] = _first_events(run, table)
+            delays[stage] = _delays(run, table, lies)
+    attacks = run.table("attacks")
+    carried = run.table("can_carried") if "can_carried" in run.tables else attacks
     found = []
-    for (index,), victims in run.table("attacks").partition_by("attack", as_dict=True).items():
+    for (index,), victims in attacks.partition_by("attack", as_dict=True).items():
         kind, stages = victims["kind"][0], {}
         for stage, rows in delays.items():
-            own = rows.filter(attack=index)
-            if len(own) or (stage in _BEACON_STAGES and kind.startswith("v2x.")):
-                stages[stage] = Noticed(
-                    own["delay_ns"].count(), own.select(pl.median("delay_ns")).item()
-                )
+            if len(own := rows.filter(attack=index)):
+                median = own.select(pl.median("delay_ns")).item()
+                stages[stage] = Noticed(own["delay_ns"].count(), len(own), median)
+        shown = (lies if kind.startswith("v2x.") else carried).filter(attack=index)
         vehicles = names.gather(victims["vehicle"]).to_list()
-        found.append(Outcome(kind, victims["start_ns"][0], vehicles, stages))
+        start_ns, idle = victims["start_ns"][0], len(victims) - len(shown)
+        found.append(Outcome(kind, start_ns, vehicles, stages, idle))
     return found
 
 
@@ -79,9 +87,28 @@ def whom(vehicles: Sequence[str]) -> str:
     return vehicles[0] if len(vehicles) == 1 else f"{len(vehicles):,} vehicles"
 
 
-def _first_events(run: Run, table: str) -> pl.DataFrame:
-    deserved = run.table(table).filter(~pl.col("honest"))
-    blamed = with_last_attack(deserved, beacon_suspects(run), "ns")
-    return blamed.group_by(_SAME_VICTIM).agg(
+def _first_lies(run: Run) -> pl.DataFrame:
+    """For each attack and vehicle, the first false beacon that the attack made it send."""
+    attacks, lying = run.table("attacks"), pl.col("kind").str.starts_with("v2x.")
+    false = run.scan("beacons").filter(pl.col("label") != NORMAL)
+    induced, first = pl.col("label") == CAN_INDUCED, pl.min("time_ns").alias("lie_ns")
+    forged = false.filter(~induced).group_by("vehicle").agg(first).collect()
+    from_bus = false.filter(induced).select("vehicle", "time_ns").collect()
+    blamed = with_last_attack(from_bus, attacks.filter(~lying), "ns").drop_nulls("attack")
+    return pl.concat(
+        [
+            attacks.filter(lying).join(forged, on="vehicle").select(*_SAME_VICTIM, "lie_ns"),
+            blamed.group_by(_SAME_VICTIM).agg(first),
+        ]
+    )
+
+
+def _delays(run: Run, table: str, lies: pl.DataFrame) -> pl.DataFrame:
+    """The rows of `lies`, each with the time to the first such event that it caused, or null."""
+    deserved = run.table(table).filter(~pl.col("honest")).select("vehicle", "time_ns")
+    suspects = beacon_suspects(run).select(_SAME_VICTIM).join(lies, on=_SAME_VICTIM)
+    blamed = with_last_attack(deserved, suspects.rename({"lie_ns": "start_ns"}), "ns")
+    first = blamed.group_by(_SAME_VICTIM).agg(
         delay_ns=(pl.col("time_ns") - pl.col("start_ns")).min()
     )
+    return lies.join(first, on=_SAME_VICTIM, how="left")

@@ -38,7 +38,7 @@ def test_an_exported_log_scores_as_its_twin_did(folder, capsys):
 
 def test_the_tables_name_each_detector_and_attack(folder, capsys):
     score(folder / "car.log", [folder / "verdicts.csv"])
-    detect(folder / "car.log", normal=folder / "car.log")
+    detect(folder / "car.log", normal=[folder / "car.log"])
     printed = capsys.readouterr().out
     assert all(word in printed for word in ("verdicts.csv", "rules", "suspension", "Classes"))
 

@@ -62,6 +62,8 @@ class Flags:
         names, flagged = self._senders.names, sorted(self._honest_when_flagged.items())
         return {
             "flagged_senders": [names[vehicle] for vehicle, _ in flagged],
+            "liars": int((self._senders.first_lie_ns >= 0).sum()),
+            "liars_flagged": sum(not honest for _, honest in flagged),
             "honest_flagged": [names[vehicle] for vehicle, honest in flagged if honest],
         }
 

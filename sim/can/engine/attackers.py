@@ -24,13 +24,19 @@ def strikes(rule: Record, plans: Plans, action: int, source: int, now: int) -> b
 
 
 @step
-def next_chance(rule: Record, time: int) -> int:
-    """The first moment from `time` on at which the rule injects."""
+def next_burst(rule: Record, time: int) -> int:
+    """The first moment from `time` on at which the rule is at work."""
     time = max(time, rule.start)
     into_cycle = (time - rule.start) % rule.cycle
     if into_cycle >= rule.burst:
         time += rule.cycle - into_cycle
-    return time if rule.action == INJECT and time < rule.end else NEVER
+    return time if time < rule.end else NEVER
+
+
+@step
+def next_chance(rule: Record, time: int) -> int:
+    """The first moment from `time` on at which the rule injects."""
+    return next_burst(rule, time) if rule.action == INJECT else NEVER
 
 
 @step

@@ -46,6 +46,13 @@ class _Share:
     state: State
     """The fleet's, with latency counters of its own."""
     buffer: Frames
+    campaign: NDArray[np.int16]
+
+    def grow(self, rows: int) -> None:
+        """Make room for more frames, and keep those written."""
+        more = Frames.zeros(rows - len(self.buffer), self.buffer.data.shape[1])
+        self.buffer = Frames.join([self.buffer, more])
+        self.campaign = np.pad(self.campaign, (0, len(more)))
 
 
 class Engine:
@@ -70,6 +77,7 @@ class Engine:
                 range(first, end),
                 self.state._replace(latency=self.state.latency.copy()),
                 Frames.zeros(0, 8 * self._words),
+                np.zeros(0, np.int16),
             )
             for first, end in pairwise(bounds)
         ]
@@ -90,7 +98,16 @@ class Engine:
         if len(parts) == 1:
             return parts[0]
         counts = np.concatenate([[0], *(np.diff(part.offsets) for part in parts)])
-        return Traffic(Frames.join([part.frames for part in parts]), counts.cumsum())
+        campaign = np.concatenate([part.campaign for part in parts])
+        return Traffic(Frames.join([part.frames for part in parts]), counts.cumsum(), campaign)
+
+    def carried(self) -> NDArray[np.int64]:
+        """Rows of vehicle, campaign and the moment that it first showed on that vehicle's buses."""
+        counts = self._vehicles["end_rule"] - self._vehicles["first_rule"]
+        rules, vehicle = self.state.rules, np.repeat(np.arange(len(counts)), counts)
+        rows = np.column_stack([vehicle, rules["campaign"], rules["carried"]])
+        shown: NDArray[np.int64] = rows[rules["carried"] != NEVER]
+        return shown
 
     def latency(self) -> Records:
         """By source, in two rows: for vehicles that no attack names, and for the rest."""
@@ -113,22 +130,24 @@ class Engine:
         offsets = np.zeros(own.stop + 1, np.int64)
         expected = int(1.2 * len(own) * frames_a_vehicle) + 64
         if expected > len(share.buffer):
-            share.buffer = Frames.zeros(expected, 8 * self._words)
+            share.grow(expected)
         done, count = own.start, 0
         while True:
             frames = share.buffer
             words = frames.data.view(np.uint64)
             output = Output(
                 frames.time_ns, frames.can_id, frames.flags, frames.length, words, frames.bus,
-                frames.label,
+                frames.label, share.campaign,
             )  # fmt: skip
             done = loop.advance(
                 self._model, self._plans, share.state, self._vehicles[: own.stop], active, drive,
                 self.now_ns, end_ns, output, offsets, done, count,
             )  # fmt: skip
             if done == own.stop:
-                return Traffic(frames[: offsets[-1]], offsets[own.start :])
-            count, share.buffer = len(frames), Frames.join([frames, frames])
+                rows = slice(offsets[-1])
+                return Traffic(frames[rows], offsets[own.start :], share.campaign[rows])
+            count = len(frames)
+            share.grow(2 * count)
 
     def _fresh_state(self, car: Car, ecus: Records, rules: list[Records]) -> State:
         vehicles, attackers = len(rules), max(map(len, rules))

@@ -22,7 +22,7 @@ from sim.can.engine.records import (
     Records,
     State,
 )
-from sim.can.frames import ERROR_FRAME, EXTENDED, REMOTE
+from sim.can.frames import ERROR_FRAME, EXTENDED, NO_CAMPAIGN, REMOTE
 
 _SOURCE_MASK = 2**SOURCE_BITS - 1
 _SOUND = -1
@@ -56,6 +56,8 @@ def advance(
         if active[number] and not vehicle.running:
             _switch_on(model, state, vehicle, start)
         vehicle.running = active[number]
+        if vehicle.running:
+            _note_silences(state.rules, start, end)
         while vehicle.running:
             bus = _next_bus(state.buses)
             timer = state.timers[1] >> SOURCE_BITS
@@ -90,6 +92,16 @@ def _state_of(fleet: State, number: int, vehicle: Record) -> State:
         fleet.rules[vehicle.first_rule : vehicle.end_rule],
         fleet.latency[1 if vehicle.end_rule > vehicle.first_rule else 0],
     )
+
+
+@step
+def _note_silences(rules: Records, start: int, end: int) -> None:
+    """A suspension has no frame to show by, so a running vehicle carries it once it is at work."""
+    for number in range(len(rules)):
+        rule = rules[number]
+        time = attackers.next_burst(rule, start)
+        if rule.action == attackers.SILENCE and time < end and time < rule.carried:
+            rule.carried = time
 
 
 @step
@@ -137,6 +149,7 @@ def _fire(
     slot = state.order[vehicle.queued]
     frame, words = state.frames[slot], state.words[slot]
     frame.source, frame.queued, frame.ready = number, now, now
+    frame.rule = max(-1, number - len(model.messages))
     if number < len(model.messages):
         message, source = model.messages[number], state.sources[number]
         node = state.nodes[message.node]
@@ -180,7 +193,7 @@ def _offer(model: Model, plans: Plans, state: State, vehicle: Record, now: int) 
                 return
             rewrites = attackers.strikes(rule, plans, attackers.REWRITE, frame.source, now)
             if rewrites and not frame.flags & REMOTE and attackers.forge(rule, plans, words, now):
-                frame.label = rule.label
+                frame.label, frame.rule = rule.label, number
                 if rule.seals:
                     payloads.seal(model.messages[frame.source], model.fields, words, frame.length)
     queues.submit(state, vehicle)
@@ -195,13 +208,13 @@ def _begin_frame(plans: Plans, state: State, vehicle: Record, number: int, now: 
         return
     frame = state.frames[slot]
     bits, duration = frame.bits, frame.duration
-    sound_bits, label = float(bits), 0
+    sound_bits, label, bus.jammer = float(bits), 0, -1
     if bus.error_scale:
         sound_bits = faults.bits_before_noise(bus, vehicle.key ^ np.uint64(number + 1))
     for index in range(len(state.rules)):
         if attackers.strikes(state.rules[index], plans, attackers.JAM, frame.source, now):
             sound_bits = min(sound_bits, 39 if frame.flags & EXTENDED else 19)
-            label = state.rules[index].label
+            label, bus.jammer = state.rules[index].label, index
     bus.failing = _SOUND
     if sound_bits < bits - 3:  # The intermission cannot be corrupted.
         bus.failing = label
@@ -227,6 +240,10 @@ def _end_frame(
     frame, words = state.frames[slot], output.words[row]
     bus.sending = -1
     output.time_ns[row], output.bus[row] = now, number
+    output.campaign[row] = NO_CAMPAIGN
+    if (culprit := bus.jammer if failed else frame.rule) >= 0:
+        rule = state.rules[culprit]
+        output.campaign[row], rule.carried = rule.campaign, min(rule.carried, now)
     went_off = False
     if failed or bus.troubled:
         went_off = faults.count_outcome(bus, state.nodes, frame.node, failed, now)

@@ -35,11 +35,12 @@ FIELD = _record(
     "mask spill_mask page_mask page_bits",
 )
 RULE = _record(
-    "action content plan label bus start end burst cycle base relative seals "
+    "action content plan campaign carried label bus start end burst cycle base relative seals "
     "can_id highest_id flags length count tape_start tape_first tape_room taped",
     "gap last_gap jitter value",
     "key",
 )
+"""`carried` is when it first showed on a bus of its vehicle, or `NEVER`."""
 SOURCE = _record("count waiting depth absent")
 NODE = _record(
     "bus fifo clock ready off_until transmit_errors receive_errors offered",
@@ -47,10 +48,13 @@ NODE = _record(
     "key",
 )
 BUS = _record(
-    "next sending failing recovery attempts troubled busy_ns frames",
+    "next sending failing jammer recovery attempts troubled busy_ns frames",
     "bit_ns data_bit_ns error_scale",
 )
-FRAME = _record("priority ready queued source node bus can_id flags length label bits duration")
+FRAME = _record(
+    "priority ready queued source rule node bus can_id flags length label bits duration"
+)
+"""`rule` is the one that made or changed it, or -1."""
 VEHICLE = _record("running queued rounds first_rule end_rule", words="key")
 LATENCY = _record("frames dropped total worst")
 
@@ -105,3 +109,4 @@ class Output(NamedTuple):
     words: Words
     bus: NDArray[np.uint8]
     label: NDArray[np.uint8]
+    campaign: NDArray[np.int16]

@@ -71,6 +71,8 @@ def _rule(strike: Strike) -> dict[str, object]:
     return {
         "action": plan.action,
         "content": plan.content,
+        "campaign": strike.campaign,
+        "carried": NEVER,
         "label": strike.attack.label,
         "bus": strike.bus,
         "start": strike.start_ns,

@@ -24,11 +24,13 @@ def test_each_attack_gets_what_it_caused(tmp_path):
     lie, flood, late_lie = outcomes(result)
 
     [flagged_ns] = result.table("flags")["time_ns"]
-    assert lie.stages["flagged"].median_delay_ns == flagged_ns - 2 * SECOND
+    lies = result.table("beacons").filter(pl.col("label") > 0, vehicle=0)
+    assert lie.stages["flagged"].median_delay_ns == flagged_ns - lies["time_ns"].min()
     [marks] = (trace for trace in timeline(result)["data"] if trace["name"] == "sender flagged")
     assert marks["y"] == [0]
 
     alarm_ns = result.table("can_alerts").select(pl.min("time_ns")).item()
+    [flood_ns] = result.table("can_carried")["start_ns"]
     assert list(flood.stages) == ["CAN alarm"]
-    assert flood.stages["CAN alarm"].median_delay_ns == pytest.approx(alarm_ns - 3 * SECOND)
+    assert flood.stages["CAN alarm"].median_delay_ns == pytest.approx(alarm_ns - flood_ns)
     assert (late_lie.vehicles, late_lie.stages["flagged"].vehicles) == (["van/0"], 0)

@@ -8,11 +8,13 @@ from numpy.typing import NDArray
 
 from accelerators.queue import DROPPED
 from foundation.kernels import kernel
-from twins.can_ids.runtime.scoreboard import Judged, Outcome
+from twins.can_ids.runtime.attribution import NO_ATTACK
+from twins.can_ids.runtime.scoreboard import Judged, Outcome, Scored
 
-_FIELDS = ("stream", "time_ns", "end_ns", "windows", "outcome", "verdict", "opened")
+_FIELDS = ("stream", "time_ns", "end_ns", "windows", "outcome", "attack", "verdict", "opened")
 ALERT = np.dtype([(name, np.int64) for name in _FIELDS])
 """`time_ns` and `end_ns` are its first and last alarms, and `verdict` the one it gave most.
+`attack` is the first that one of its alarms counts for, or else follows.
 `opened` is its first window's place in the batch that ended it, or -1 if it began earlier."""
 
 
@@ -25,14 +27,12 @@ class Alerts:
         self._votes = np.zeros((streams, len(verdicts)), np.int64)
         self._ended = np.zeros(len(Outcome), np.int64)
 
-    def add(
-        self, stream: NDArray[np.int64], judged: Judged, outcome: NDArray[np.uint8]
-    ) -> NDArray[Any]:
+    def add(self, stream: NDArray[np.int64], judged: Judged, scored: Scored) -> NDArray[Any]:
         """The alerts that these windows ended."""
         ended = np.empty(len(stream), ALERT)
         self.open["opened"] = -1
         count = _join(
-            stream, judged.verdict, judged.done_ns, outcome, self.open, self._votes, ended
+            stream, judged.verdict, judged.done_ns, *scored, self.open, self._votes, ended
         )
         self._ended += np.bincount(ended["outcome"][:count], minlength=len(Outcome))
         return ended[:count]
@@ -49,6 +49,7 @@ def _join(
     verdict: NDArray[np.uint8],
     done_ns: NDArray[np.int64],
     outcome: NDArray[np.uint8],
+    attack: NDArray[np.int64],
     alerts: NDArray[Any],
     votes: NDArray[np.int64],
     ended: NDArray[Any],
@@ -62,6 +63,8 @@ def _join(
                 alert["stream"], alert["time_ns"], alert["opened"] = owner, done_ns[window], window
             alert["end_ns"] = done_ns[window]
             alert["windows"] += 1
+            if outcome[window] > alert["outcome"] or alert["attack"] == NO_ATTACK:
+                alert["attack"] = attack[window]
             alert["outcome"] = max(alert["outcome"], outcome[window])
             votes[owner, named] += 1
             if votes[owner, named] > votes[owner, alert["verdict"]]:

@@ -40,6 +40,11 @@ class NetworkDetector:
         self._engines = {} if silent else {0: Engine(model)}
         self._version = np.zeros(streams, np.int64)
 
+    @property
+    def armed(self) -> NDArray[np.bool_]:
+        """Which streams have a model to run."""
+        return np.isin(self._version, list(self._engines))
+
     def install(self, streams: Sequence[int], model: CanModel) -> None:
         """Give these streams new weights. The encoding and the verdicts must be the same."""
         held = (version for version, engine in self._engines.items() if engine.model is model)

@@ -25,14 +25,16 @@ from sim.results.recorder import Recorder
 from twins.can_ids.exporters.shapes import shapes_of
 from twins.can_ids.model import load_model
 from twins.can_ids.runtime.alerts import Alerts
+from twins.can_ids.runtime.attribution import NO_ATTACK, attack_spans
 from twins.can_ids.runtime.detectors import Detector, NetworkDetector
 from twins.can_ids.runtime.fit import fit_car
 from twins.can_ids.runtime.rules import RuleDetector, Rules, learn_rules
-from twins.can_ids.runtime.scoreboard import Judged, Outcome, Scoreboard, attack_spans
-from twins.can_ids.runtime.truth import Truth, window_truth
+from twins.can_ids.runtime.scoreboard import Judged, Outcome, Scoreboard, Scored
+from twins.can_ids.runtime.truth import FrameTruth, Truth, window_truth
 from twins.can_ids.runtime.windows import Cutter, Windows
 from twins.can_ids.settings import RULES, WINDOW, MonitorSettings
 
+_NOT_YET = np.iinfo(np.int64).max
 _RULE_OPERATIONS = 16 * WINDOW
 _RULE_DRIVES = 24  # Each has its own ECU phases, which decide how long a frame can be held up.
 _RULE_DRIVE_NS = 8 * SECOND
@@ -79,13 +81,16 @@ class Monitor:
         self._cutter = Cutter(count, settings.shift)
         self._queues = Queues(device, count, accelerator.queue)
 
-        spans = sorted(
+        self._learner = network
+        self._watched_ns = np.full(count, _NOT_YET if network or self._off else 0)
+        """From when each stream has had a detector."""
+        self._spans = sorted(
             (stream, each.start_ns, each.end_ns, int(each.attack.label), each.index)
             for each in campaigns
             for vehicle in each.vehicles
             if not self._off and (stream := self._stream_of.get(vehicle)) is not None
         )
-        self.scoreboard = Scoreboard(self.detector.verdicts, count, attack_spans(spans))
+        self.scoreboard = Scoreboard(self.detector.verdicts, count, attack_spans(self._spans))
         self._alerts = Alerts(self.detector.verdicts, count)
         self._first_ids = np.zeros((count, WINDOW), np.uint32)
         self._alert_table = recorder.table(
@@ -96,38 +101,44 @@ class Monitor:
             verdict=str,
             windows=np.int64,
             outcome=str,
+            attack=np.int32,
             ids=pa.list_(pa.uint32()),
         )
 
     def observe(self, traffic: Traffic, end_ns: int) -> None:
         """Judge the windows that the tick's frames complete."""
-        self._end_ns = end_ns
+        start_ns, self._end_ns = self._end_ns, end_ns
         if self._off:
             return
+        if self._learner:
+            self._watched_ns[self._learner.armed & (self._watched_ns == _NOT_YET)] = start_ns
         frames = traffic.frames
         columns: dict[str, NDArray[Any]] = {
             "rows": self.detector.rows(frames, traffic.offsets),
             "time_ns": frames.time_ns,
             "label": frames.label,
+            "campaign": traffic.campaign,
             "can_id": frames.can_id,
         }
         windows = self._cutter.cut(traffic.offsets, columns)
-        stream, first, columns = windows
-        if not len(stream):
+        if not len(windows.stream):
             return
-        truth = window_truth(
-            columns["time_ns"], columns["label"], stream, first, windows.last, self._outages()
-        )
+        truth = self._truth(windows)
+        if self.on_windows:
+            self.on_windows(self.vehicles, windows, truth)
+        if self._learner and not (armed := self._watched_ns[windows.stream] != _NOT_YET).all():
+            windows = Windows(windows.stream[armed], windows.first[armed], windows.columns)
+            truth = self._truth(windows)
+        stream, first, columns = windows
         verdict, fine = self.detector.judge(columns["rows"], first, stream)
         judged = Judged(verdict, *self._queues.serve(stream, truth.last_ns, fine))
         self._record_alerts(windows, judged, self.scoreboard.add(truth, judged))
-        if self.on_windows:
-            self.on_windows(self.vehicles, windows, truth)
 
     def summary(self) -> dict[str, Any]:
         """Figures that add up over groups. Call it once, at the end: it writes the last rows."""
         unfinished = self._alerts.open[self._alerts.open["windows"] > 0]
         self._write_alerts(unfinished, self._first_ids[unfinished["stream"]])
+        self.scoreboard.settle(self._scored_from())
         self._write_attacks()
         totals = self._queues.totals(self._end_ns)
         types = {name: column.dtype for name, column in totals.items()}
@@ -136,16 +147,34 @@ class Monitor:
         return {
             **self.scoreboard.counts(),
             **self._alerts.counts(),
-            "unwatched_vehicles": len(self.vehicles) * self._off,
+            "unwatched_vehicles": int((self._watched_ns == _NOT_YET).sum()),
             "inference_energy_j": float(totals["inference_energy_j"].sum()),
         }
+
+    def _truth(self, windows: Windows) -> Truth:
+        frames = FrameTruth(*(windows.columns[name] for name in FrameTruth._fields))
+        return window_truth(frames, windows.stream, windows.first, windows.last, self._outages())
+
+    def _scored_from(self) -> list[int | None]:
+        """For each attack, the first moment that its vehicle had both it and a detector."""
+        carried = {
+            (self._stream_of[vehicle], index): since
+            for vehicle, index, since in self._buses.carried.tolist()
+        }
+        moments: list[int | None] = []
+        for stream, _, end_ns, _, index in self._spans:
+            since, watched_ns = carried.get((stream, index)), int(self._watched_ns[stream])
+            moments.append(
+                None if since is None or watched_ns >= end_ns else max(since, watched_ns)
+            )
+        return moments
 
     def _outages(self) -> Outages:
         outages = self._buses.outages
         streams = [self._stream_of[vehicle] for vehicle in outages.vehicle.tolist()]
         return replace(outages, vehicle=np.array(streams, np.int64))
 
-    def _record_alerts(self, windows: Windows, judged: Judged, outcome: NDArray[np.uint8]) -> None:
+    def _record_alerts(self, windows: Windows, judged: Judged, scored: Scored) -> None:
         def first_ids(alerts: NDArray[Any]) -> NDArray[np.uint32]:
             ids: NDArray[np.uint32] = self._first_ids[alerts["stream"]]
             new = alerts["opened"] >= 0
@@ -153,7 +182,7 @@ class Monitor:
             ids[new] = windows.columns["can_id"][rows]
             return ids
 
-        ended = self._alerts.add(windows.stream, judged, outcome)
+        ended = self._alerts.add(windows.stream, judged, scored)
         if len(ended):
             self._write_alerts(ended, first_ids(ended))
         begun = self._alerts.open[self._alerts.open["opened"] >= 0]
@@ -168,6 +197,7 @@ class Monitor:
             verdict=np.array(self.detector.verdicts)[alerts["verdict"]],
             windows=alerts["windows"],
             outcome=outcomes[alerts["outcome"]],
+            attack=[None if each == NO_ATTACK else each for each in alerts["attack"].tolist()],
             ids=ids.tolist(),
         )
 
@@ -176,6 +206,7 @@ class Monitor:
             "attack": np.int32,
             "label": str,
             "detected": np.bool_,
+            "by_chance": np.bool_,
             **dict.fromkeys(_TIMES, np.int64),
             "windows": np.int64,
             "window_recall": np.float64,

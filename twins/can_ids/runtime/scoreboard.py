@@ -1,7 +1,8 @@
 """Scores a detector's verdicts as they come: the one place that says what the scores mean.
 
-An attack is detected if an alarm comes within 100 ms of its start. An alarm on a clean window
-is aftermath in the 100 ms after an attack, and otherwise false.
+An attack is detected if an alarm that counts for it comes within 100 ms of when the vehicle first
+carried it, unless chance explains its alarms. An alarm on a clean window is aftermath in the
+100 ms after an attack, and otherwise false.
 """
 
 from collections.abc import Sequence
@@ -13,26 +14,19 @@ from numpy.typing import NDArray
 
 from accelerators.queue import DROPPED
 from foundation.kernels import kernel
-from foundation.units import HOUR, MILLISECOND
+from foundation.units import HOUR, SECOND
 from sim.can.frames import Label
+from twins.can_ids.runtime.attribution import GRACE_NS, NO_ATTACK, attack_spans, blame
+from twins.can_ids.runtime.chance import Background, explained_by_chance
 from twins.can_ids.runtime.metrics import binary_scores, class_scores, kind_of, ratio
 from twins.can_ids.runtime.truth import NEVER, Truth
-
-GRACE_NS = 100 * MILLISECOND
 
 _UNLABELLED = int(Label.UNLABELLED)
 _LONGEST_GAP_NS = 10 * GRACE_NS  # A longer pause between windows is not driving time.
 
-ATTACK = np.dtype(
-    [
-        (name, np.int64)
-        for name in (
-            *("stream", "start_ns", "end_ns", "label", "index", "windows"),
-            *("filled_ns", "started_ns", "alarm_ns"),
-        )
-    ]
+_STREAM = np.dtype(
+    [(name, np.int64) for name in ("attacked_ns", "seen_ns", "alarming", *Background._fields)]
 )
-"""The last three are about its first alarm: the window's end, its inference's start, its end."""
 
 
 class Outcome(IntEnum):
@@ -54,9 +48,10 @@ class Judged(NamedTuple):
     """`DROPPED` where the window was never judged."""
 
 
-def attack_spans(rows: Sequence[tuple[int, int, int, int, int]]) -> NDArray[Any]:
-    """Attacks not yet seen by a detector, from (stream, start_ns, end_ns, label, index)."""
-    return np.array([(*row, 0, NEVER, NEVER, NEVER) for row in rows], ATTACK)
+class Scored(NamedTuple):
+    outcome: NDArray[np.uint8]
+    attack: NDArray[np.int64]
+    """The index of the attack that the alarm counts for or follows, or `NO_ATTACK`."""
 
 
 class Scoreboard:
@@ -67,7 +62,11 @@ class Scoreboard:
         self._confusion = np.zeros((_UNLABELLED + 1, len(verdicts)), np.int64)
         self._dropped = np.zeros(_UNLABELLED + 1, np.int64)
         self._outcomes = np.zeros(len(Outcome), np.int64)
-        self._clocks = np.full((streams, 2), NEVER, np.int64)
+        self._streams = np.zeros(streams, _STREAM)
+        self._streams["attacked_ns"] = self._streams["seen_ns"] = NEVER
+        kinds = (kind_of(verdict).upper() for verdict in verdicts)
+        labels = [Label.__members__.get(kind, Label.INJECTED) for kind in kinds]
+        self._label_named = np.array(labels, np.uint8)
         self._clean_ns = 0
         self.expect(attacks)
 
@@ -79,28 +78,27 @@ class Scoreboard:
         grown[: len(known)] = known
         self._attacks = grown
         self._named = np.pad(self._named, ((0, len(grown) - len(known)), (0, 0)))
-        self._offsets = np.searchsorted(grown["stream"], np.arange(len(self._clocks) + 1))
-        self._cursors = self._offsets[:-1].copy()
 
-    def add(self, truth: Truth, judged: Judged) -> NDArray[np.uint8]:
-        """Count windows, each stream's in time order, and return their outcomes."""
+    def add(self, truth: Truth, judged: Judged) -> Scored:
+        """Count windows, each stream's in time order, and return what their verdicts were worth."""
+        place, held = blame(self._attacks, truth, self._label_named[judged.verdict])
         outcome = np.zeros(len(truth.stream), np.uint8)
         self._clean_ns += _score(
-            *truth,
-            *judged,
-            self._attacks,
-            self._offsets,
-            self._cursors,
-            self._clocks,
-            self._named,
-            self._confusion,
-            self._dropped,
-            outcome,
-        )
+            truth.stream, truth.last_ns, truth.label, truth.attacked_ns, *judged, place, held,
+            self._attacks, self._streams, self._named, self._confusion, self._dropped, outcome,
+        )  # fmt: skip
         self._outcomes += np.bincount(outcome, minlength=len(Outcome))
-        return outcome
+        index, blamed = np.full(len(place), NO_ATTACK), np.flatnonzero(place != NO_ATTACK)
+        index[blamed] = self._attacks["index"][place[blamed]]
+        return Scored(outcome, index)
 
-    def counts(self) -> dict[str, int]:
+    def settle(self, scored_from_ns: Sequence[int | None]) -> None:
+        """After the last window, say from when each attack is scored. None leaves it out."""
+        kept = [place for place, start in enumerate(scored_from_ns) if start is not None]
+        self._attacks, self._named = self._attacks[kept], self._named[kept]
+        self._attacks["start_ns"] = [scored_from_ns[place] for place in kept]
+
+    def counts(self) -> dict[str, float]:
         """Figures that add up over scoreboards."""
         hostile, attacks = slice(1, _UNLABELLED), self.attacks()
         detected = sum(attack["detected"] for attack in attacks)
@@ -112,15 +110,27 @@ class Scoreboard:
             "attacks": len(self._attacks),
             "attacks_detected": detected,
             "attacks_late": sum(attack["delay_ns"] is not None for attack in attacks) - detected,
+            "attacks_by_chance": sum(attack["by_chance"] for attack in attacks),
             "aftermath_alarms": int(self._outcomes[Outcome.AFTERMATH]),
             "false_alarms": int(self._outcomes[Outcome.FALSE]),
+            "clean_windows": int(self._confusion[Label.NORMAL].sum()),
+            "clean_s": self._clean_ns / SECOND,
         }
 
     def attacks(self) -> list[dict[str, Any]]:
         """One entry an attack. A late first alarm still has its delay, but is no detection."""
+        own = self._streams[list(Background._fields)]
+        pooled = Background(*(int(own[name].sum()) for name in Background._fields))
         entries = []
         for attack, named in zip(self._attacks.tolist(), self._named[:, 1:], strict=True):
-            stream, start, end, label, index, windows, filled, started, alarm = attack
+            stream, start, end, label, index, windows, _, _, filled, started, alarm = attack
+            hits = int(named.sum())
+            # One car's ECU phases can give it far more false alarms than its group has.
+            by_chance = hits > 0 and any(
+                explained_by_chance(hits, windows, background)
+                for background in (pooled, Background(*own[stream].item()))
+            )
+            noticed = hits > 0 and not by_chance
             delays = {
                 "delay_ns": alarm - start,
                 "fill_ns": filled - start,
@@ -133,12 +143,13 @@ class Scoreboard:
                     "attack": index,
                     "label": Label(label).name.lower(),
                     "start_ns": start,
-                    "end_ns": end,
-                    "detected": alarm != NEVER and alarm - start <= GRACE_NS,
-                    **(dict.fromkeys(delays) if alarm == NEVER else delays),
+                    "end_ns": max(start, end),
+                    "detected": noticed and alarm - start <= GRACE_NS,
+                    "by_chance": by_chance,
+                    **(delays if noticed else dict.fromkeys(delays)),
                     "windows": windows,
-                    "window_recall": ratio(int(named.sum()), windows),
-                    "named": self.verdicts[1 + named.argmax()] if named.any() else None,
+                    "window_recall": ratio(hits, windows),
+                    "named": self.verdicts[1 + named.argmax()] if noticed else None,
                 }
             )
         return entries
@@ -190,24 +201,22 @@ class Scoreboard:
         }
 
 
-_ATTACKED, _SEEN = range(2)
 _FALSE, _NO_LABEL, _AFTERMATH, _ATTACK = map(int, list(Outcome)[1:])
 
 
 @kernel
 def _score(
     stream: NDArray[np.int64],
-    first_ns: NDArray[np.int64],
     last_ns: NDArray[np.int64],
     label: NDArray[np.uint8],
     attacked_ns: NDArray[np.int64],
     verdict: NDArray[np.uint8],
     start_ns: NDArray[np.int64],
     done_ns: NDArray[np.int64],
+    blamed: NDArray[np.int64],
+    held: NDArray[np.bool_],
     attacks: NDArray[Any],
-    offsets: NDArray[np.intp],
-    cursors: NDArray[np.intp],
-    clocks: NDArray[np.int64],
+    streams: NDArray[Any],
     named: NDArray[np.int64],
     confusion: NDArray[np.int64],
     dropped: NDArray[np.int64],
@@ -216,44 +225,35 @@ def _score(
     """Returns the time that the clean, judged windows added."""
     clean_ns = 0
     for window in range(len(stream)):
-        owner, done = stream[window], done_ns[window]
-        hostile = attacked_ns[window] != NEVER
-        alarm = done != DROPPED and verdict[window] != 0
-        ended = clocks[owner, _ATTACKED] = max(clocks[owner, _ATTACKED], attacked_ns[window])
-        for place in range(cursors[owner], offsets[owner + 1]):
-            attack = attacks[place]
-            if attack["start_ns"] > last_ns[window]:
-                break
-            if place == cursors[owner] and attack["end_ns"] + _LONGEST_GAP_NS < first_ns[window]:
-                cursors[owner] += 1
-            if attack["end_ns"] <= done:
-                ended = max(ended, attack["end_ns"])
-            its_own = attacked_ns[window] >= attack["start_ns"] and (
-                first_ns[window] <= attack["end_ns"]
-            )
-            attack["windows"] += its_own
-            if not alarm:
-                continue
-            named[place, verdict[window]] += its_own
-            counts = its_own or done - attack["start_ns"] <= GRACE_NS
-            if counts and (attack["alarm_ns"] == NEVER or done < attack["alarm_ns"]):
-                attack["filled_ns"], attack["started_ns"] = last_ns[window], start_ns[window]
-                attack["alarm_ns"] = done
-
-        since = last_ns[window] - clocks[owner, _SEEN]
-        clocks[owner, _SEEN] = last_ns[window]
+        own, done, place = streams[stream[window]], done_ns[window], blamed[window]
+        own["attacked_ns"] = max(own["attacked_ns"], attacked_ns[window])
+        since, own["seen_ns"] = last_ns[window] - own["seen_ns"], last_ns[window]
         if done == DROPPED:
             dropped[label[window]] += 1
             continue
         confusion[label[window], verdict[window]] += 1
+        alarm = verdict[window] != 0
+        if alarm and held[window]:
+            attack = attacks[place]
+            named[place, verdict[window]] += 1
+            if attack["alarm_ns"] == NEVER or done < attack["alarm_ns"]:
+                attack["filled_ns"], attack["started_ns"] = last_ns[window], start_ns[window]
+                attack["alarm_ns"] = done
+
         if label[window] == 0 and since <= _LONGEST_GAP_NS:
             clean_ns += since
-        if not alarm:
-            continue
-        if hostile:
-            outcome[window] = _ATTACK
+        if attacked_ns[window] != NEVER:
+            worth = _ATTACK
         elif label[window] == _UNLABELLED:
-            outcome[window] = _NO_LABEL
+            worth = _NO_LABEL
+        elif place != NO_ATTACK or last_ns[window] <= own["attacked_ns"] + GRACE_NS:
+            worth = _AFTERMATH
         else:
-            outcome[window] = _AFTERMATH if done <= ended + GRACE_NS else _FALSE
+            worth = _FALSE
+            own["windows"] += 1
+            own["alarms"] += alarm
+            own["runs"] += alarm and not own["alarming"]
+            own["alarming"] = alarm
+        if alarm:
+            outcome[window] = worth
     return clean_ns

@@ -13,8 +13,19 @@ NEVER = -(2**62)
 _NORMAL, _UNLABELLED = int(Label.NORMAL), int(Label.UNLABELLED)
 
 
+class FrameTruth(NamedTuple):
+    time_ns: NDArray[np.int64]
+    label: NDArray[np.uint8]
+    campaign: NDArray[np.int16] = np.zeros(0, np.int16)
+    """Empty for a log, which does not say whose each frame is."""
+
+
 class Truth(NamedTuple):
+    frames: FrameTruth
+    outages: Outages
     stream: NDArray[np.int64]
+    first: NDArray[np.int64]
+    last: NDArray[np.int64]
     first_ns: NDArray[np.int64]
     last_ns: NDArray[np.int64]
     label: NDArray[np.uint8]
@@ -25,8 +36,7 @@ class Truth(NamedTuple):
 
 
 def window_truth(
-    time_ns: NDArray[np.int64],
-    labels: NDArray[np.uint8],
+    frames: FrameTruth,
     stream: NDArray[np.int64],
     first: NDArray[np.int64],
     last: NDArray[np.int64],
@@ -37,8 +47,9 @@ def window_truth(
     The outages' `vehicle` is a stream.
     """
     label, attacked_ns = np.empty(len(first), np.uint8), np.empty(len(first), np.int64)
-    truth = Truth(stream, time_ns[first], time_ns[last], label, attacked_ns)
-    _label(time_ns, labels, first, last, label, attacked_ns)
+    times = frames.time_ns[first], frames.time_ns[last]
+    truth = Truth(frames, outages, stream, first, last, *times, label, attacked_ns)
+    _label(frames.time_ns, frames.label, first, last, label, attacked_ns)
     if len(outages):
         rows = (
             np.searchsorted(stream, outages.vehicle),

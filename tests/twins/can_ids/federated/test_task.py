@@ -34,7 +34,8 @@ def test_a_fleet_learns_an_attack_that_it_first_missed(fleet, tmp_path):
     assert run.summary["learning"]["accuracy"] > 0.95
     assert run.summary["can"]["false_alarms"] < 0.005 * run.summary["can"]["windows"]
     attacks = run.table("can_attacks").sort("attack")
-    assert attacks["detected"].to_list() == [False, False, True, True]
+    assert attacks.select("attack", "detected").rows() == [(1, True), (1, True)]
+    assert run.summary["can"]["attacks_unwatched"] == 2  # They came before any model did.
     assert load_model(tmp_path / "run/can_model.safetensors").classes == ("normal", "dos")
 
 

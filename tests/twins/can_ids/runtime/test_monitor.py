@@ -46,7 +46,8 @@ def test_an_attack_raises_an_alert_with_its_delay_in_parts(tmp_path):
     assert attack["delay_ns"] == attack["fill_ns"] + attack["queueing_ns"] + attack["inference_ns"]
     assert attack["queueing_ns"] == 0 and 10_000 < attack["inference_ns"] < 100_000
     first = alerts.filter(outcome="attack").sort("time_ns").row(0, named=True)
-    assert first["time_ns"] == SECOND + attack["delay_ns"]
+    assert 0 < attack["start_ns"] - SECOND < MILLISECOND
+    assert (first["time_ns"], first["attack"]) == (attack["start_ns"] + attack["delay_ns"], 0)
     assert len(first["ids"]) == 48 and 0 in first["ids"]
     assert devices["vehicle"].to_list() == [2, 3]
     assert devices["served"].sum() == summary["windows"] > 200

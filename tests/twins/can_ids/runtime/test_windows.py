@@ -3,7 +3,7 @@ import pytest
 
 from sim.can.frames import Label
 from sim.can.outages import Outages
-from twins.can_ids.runtime.truth import window_truth
+from twins.can_ids.runtime.truth import FrameTruth, window_truth
 from twins.can_ids.runtime.windows import Cutter
 
 
@@ -34,7 +34,7 @@ def test_a_window_is_an_attack_if_it_holds_an_injected_frame_or_overlaps_an_outa
         np.array([[1, 4900, 5200, Label.SUSPENSION, 0], [0, 4000, 6000, Label.BUS_OFF, 1]])
     )
     stream = np.array([0, 0, 0, 0, 1, 1])
-    truth = window_truth(np.arange(60) * 100, labels, stream, first, first + 9, outages)
+    truth = window_truth(FrameTruth(np.arange(60) * 100, labels), stream, first, first + 9, outages)
     assert [Label(label).name for label in truth.label] == [
         "DOS", "SPOOF", "NORMAL", "UNLABELLED", "SUSPENSION", "FUZZY",
     ]  # fmt: skip

@@ -8,14 +8,14 @@ from numpy.typing import NDArray
 
 from foundation.errors import InputError
 from foundation.units import SECOND
-from sim.can.frames import Label
+from sim.can.frames import NO_CAMPAIGN, Label
 from sim.can.logs.fields import Integers, Rows
 from sim.can.logs.labels import LABEL_WORDS, YES_OR_NO
 from sim.can.logs.side_file import find_attacks_file
 from sim.can.logs.source import Source
 from sim.can.logs.tables import find_table
 from sim.can.outages import Outages
-from twins.can_ids.runtime.scoreboard import attack_spans
+from twins.can_ids.runtime.attribution import attack_spans
 
 _PAUSE_NS = SECOND
 """Injected frames of one kind that are further apart belong to separate attacks."""
@@ -26,7 +26,9 @@ class LogAttacks:
         self.file = find_attacks_file(log)
         listed = _read(self.file) if self.file else np.zeros((0, 4), np.int64)
         silent = listed[:, 3] == 1
-        self.outages = Outages.from_rows(np.pad(listed[silent, :3], ((0, 0), (1, 1))))
+        ends = ((0, 0), (0, NO_CAMPAIGN))
+        rows = np.pad(listed[silent, :3], ((0, 0), (1, 1)), constant_values=ends)
+        self.outages = Outages.from_rows(rows)
         self._spans: list[list[int]] = sorted(listed[~silent, :3].tolist())
         self._latest: dict[int, list[int]] = {}
 
@@ -35,6 +37,13 @@ class LogAttacks:
         """The attacks so far, for a scoreboard."""
         rows = enumerate(self._spans)
         return attack_spans([(0, start, end, label, index) for index, (start, end, label) in rows])
+
+    def scored_from(self, first_ns: int, last_ns: int) -> list[int | None]:
+        """When a log of this extent first carries each attack. None if it lies outside."""
+        return [
+            max(start, first_ns) if start <= last_ns and first_ns <= end else None
+            for start, end, _ in self._spans
+        ]
 
     def read_on(self, clock_ns: NDArray[np.int64], labels: NDArray[np.uint8]) -> bool:
         """Take in the log's next frames, and say whether they changed the spans."""

@@ -51,29 +51,27 @@ class Contest:
             self._fits[entrant] = FitCheck(model.encoding)
         return entrant
 
-    def add_rules(self, normal: Path | None) -> Running | None:
+    def add_rules(self, normal: Sequence[Path]) -> Running | None:
         """Learnt from `normal`, or else from the labelled log's opening, if that is long enough."""
-        if normal is None:
-            frames = _clean_opening(self._source, self._attacks, (Label.NORMAL,))
-        else:
-            source = LogSource(normal, bus=self._source.bus)
-            frames = _clean_opening(source, LogAttacks(normal), (Label.NORMAL, Label.UNLABELLED))
-        if not len(frames) or np.ptp(frames.time_ns) < _SHORTEST_LESSON_NS:
-            if normal is not None:
-                raise InputError("opens with under half a second of attack-free traffic", normal)
-            self._notes.append(_NEEDS_CLEAN_TRAFFIC)
-            return None
-        where = normal or "the log's attack-free opening, on which they are also scored"
-        self._notes.append(f"rules learnt from {len(frames):,} frames of {where}")
-        detector = RuleDetector(learn_rules([frames]))
+        lessons = [self._lesson(path) for path in normal]
+        where = ", ".join(map(str, normal))
+        if not normal:
+            lessons = [_clean_opening(self._source, self._attacks, (Label.NORMAL,))]
+            where = "the log's attack-free opening, on which they are also scored"
+            if _too_short(lessons[0]):
+                self._notes.append(_NEEDS_CLEAN_TRAFFIC)
+                return None
+        self._notes.append(f"rules learnt from {sum(map(len, lessons)):,} frames of {where}")
+        detector = RuleDetector(learn_rules(lessons))
         self._entrants.append(entrant := Running(RULES, detector, self._shift, self._attacks))
         return entrant
 
     def run(self) -> dict[str, Any]:
         """JSON-safe figures. A model of another car is left out, or refused if it came first."""
-        origin_ns = None
+        origin_ns, last_ns = None, 0
         for chunk in self._watched:
             origin_ns = int(chunk.clock_ns[0]) if origin_ns is None else origin_ns
+            last_ns = int(chunk.clock_ns[-1])
             if self._attacks.read_on(chunk.clock_ns, chunk.frames.label):
                 spans = self._attacks.spans
                 for entrant in self._entrants:
@@ -95,8 +93,14 @@ class Contest:
 
         kind, notes = self._source.attack_kind, self._watched.notes + self._notes
         attack_class = kind and "spoof_" + kind.strip().lower().removeprefix("spoof_")
+        scored_from_ns = self._attacks.scored_from(origin_ns or 0, last_ns)
+        if outside := scored_from_ns.count(None):
+            notes.append(
+                f"{outside:,} listed attacks lie outside the log's time, and are not scored"
+            )
         for entrant in self._entrants:
             entrant.finish(self._watched.frames_in_file)
+            entrant.scoreboard.settle(scored_from_ns)
             notes += (f"{entrant.name}: {note}" for note in entrant.notes)
         return {
             "read_as": self._watched.title,
@@ -104,6 +108,13 @@ class Contest:
             "detectors": [each.figures(origin_ns or 0, attack_class) for each in self._entrants],
             "notes": notes,
         }
+
+    def _lesson(self, path: Path) -> Frames:
+        source = LogSource(path, bus=self._source.bus)
+        frames = _clean_opening(source, LogAttacks(path), (Label.NORMAL, Label.UNLABELLED))
+        if _too_short(frames):
+            raise InputError("opens with under half a second of attack-free traffic", path)
+        return frames
 
     def _dismiss_strangers(self) -> None:
         for entrant, fit in list(self._fits.items()):
@@ -119,6 +130,10 @@ class Contest:
             self._notes.append(f"{said}; it is left out")
             self._entrants.remove(entrant)
             del self._fits[entrant]
+
+
+def _too_short(frames: Frames) -> bool:
+    return not len(frames) or bool(np.ptp(frames.time_ns) < _SHORTEST_LESSON_NS)
 
 
 def _clean_opening(source: LogSource, attacks: LogAttacks, clean: Sequence[Label]) -> Frames:
@@ -139,7 +154,7 @@ def detect_log(
     model: str,
     out: Path | None = None,
     shift: int = WINDOW,
-    normal: Path | None = None,
+    normal: Sequence[Path] = (),
     any_car: bool = False,
 ) -> dict[str, Any]:
     """One detector's figures. With `normal`, a model has the rules beside it as `baseline`."""
@@ -147,7 +162,7 @@ def detect_log(
     entrant = contest.add_rules(normal) if model == RULES else contest.add_model(model, any_car)
     if entrant is None:
         raise InputError(_NEEDS_CLEAN_TRAFFIC)
-    if model != RULES and normal is not None:
+    if model != RULES and normal:
         contest.add_rules(normal)
     with ExitStack() as stack:
         if out is not None:
@@ -163,7 +178,7 @@ def score_log(
     verdicts: Sequence[Path],
     model: str,
     shift: int = WINDOW,
-    normal: Path | None = None,
+    normal: Sequence[Path] = (),
 ) -> dict[str, Any]:
     """Other detectors' verdicts on a labelled log, beside our model's and the rules'."""
     contest = Contest(source, shift)

@@ -14,7 +14,7 @@ from twins.can_ids.runtime.logs.attacks import LogAttacks
 from twins.can_ids.runtime.logs.verdict_files import VerdictFile, write_verdicts
 from twins.can_ids.runtime.logs.watched import Chunk
 from twins.can_ids.runtime.scoreboard import Judged, Outcome, Scoreboard
-from twins.can_ids.runtime.truth import window_truth
+from twins.can_ids.runtime.truth import FrameTruth, window_truth
 from twins.can_ids.runtime.windows import Cutter
 from twins.can_ids.settings import WINDOW
 
@@ -76,7 +76,8 @@ class Entrant:
         latency_ns: Indices | int = 0,
     ) -> None:
         stream = np.zeros_like(first)
-        truth = window_truth(clock_ns, labels, stream, first, last, self._attacks.outages)
+        frames = FrameTruth(clock_ns, labels)
+        truth = window_truth(frames, stream, first, last, self._attacks.outages)
         judged = Judged(verdict, truth.last_ns, truth.last_ns + latency_ns)
         ended = self._alerts.add(stream, judged, self.scoreboard.add(truth, judged))
         self._listed += list(ended[: _MOST_ALERTS_LISTED - len(self._listed)].copy())
@@ -89,7 +90,10 @@ def _in_seconds(attack: dict[str, Any], origin_ns: int) -> dict[str, Any]:
         "start_s": (attack["start_ns"] - origin_ns) / SECOND,
         "end_s": (attack["end_ns"] - origin_ns) / SECOND,
         "delay_s": None if delay is None else delay / SECOND,
-        **{key: attack[key] for key in ("detected", "windows", "window_recall", "named")},
+        **{
+            key: attack[key]
+            for key in ("detected", "by_chance", "windows", "window_recall", "named")
+        },
     }
 
 
