@@ -1,85 +1,61 @@
-"""Fleet Twin's command line."""
+"""Fleet Twin's command line. Nothing slow is imported before Ctrl-C is taken care of."""
 
 import atexit
 import gc
-import signal
+import os
 import sys
-from collections.abc import Callable
 
-import typer
-import typer.core
-
-from commands.calibrate import calibrate
-from commands.check import check
-from commands.convert import convert
-from commands.detect import detect
-from commands.estimate import estimate
-from commands.export import export
-from commands.listing import list_bundled
-from commands.new import new
-from commands.output import messages
-from commands.prune import prune
-from commands.replay import replay
-from commands.reproduce import reproduce
-from commands.run import run
-from commands.schema import schema
-from commands.score import score
-from commands.sweep import sweep
-from commands.train_beacons import train_beacons
-from commands.train_can import train_can
-from foundation.errors import InputError
+from foundation.interrupts import stopping_on_signals
 
 BAD_INPUT = 2
 FAILED = 1
 
-# Otherwise Typer escapes brackets for Rich even in plain help, and prints "\[required]".
-typer.core.HAS_RICH = False
 
-app = typer.Typer(
-    help="A digital twin of a vehicle fleet under attack. Start with: run demo",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-train = typer.Typer(
-    help="Train a detector, from a scenario or your own files.", no_args_is_help=True
-)
+def app(words: list[str] | None = None, standalone_mode: bool = True) -> object:
+    """Run the command that `words`, or else the process's arguments, give."""
+    import commands.app
 
-_COMMANDS: tuple[Callable[..., None], ...] = (
-    *(run, check, list_bundled, new, schema, sweep, replay, export),
-    *(prune, detect, score, convert, estimate, calibrate, reproduce),
-)
-for command in _COMMANDS:
-    app.command("list" if command is list_bundled else None)(command)
-train.command("can")(train_can)
-train.command("beacons")(train_beacons)
-app.add_typer(train, name="train")
+    return commands.app.app(words, standalone_mode=standalone_mode)
 
 
 def main() -> None:
-    # Imports make many objects and little garbage; collecting over them slows short commands.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
-    # `kill` then unwinds as Ctrl-C does, which stops Ray and removes unfinished files.
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) == signal.SIG_DFL:
-            signal.signal(number, lambda number, frame: sys.exit(128 + number))
+    with stopping_on_signals():
+        # Imports make many objects and little garbage; collecting over them slows short commands.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
+        status, cause = _attempt()
+    print(f"error: {cause}", file=sys.stderr)
+    sys.exit(status)
+
+
+def _attempt() -> tuple[int, object]:
+    """Exits, unless the command fails in a way that is no fault of the program."""
+    from foundation.errors import InputError
+
     try:
-        app()
+        try:
+            sys.exit(app())
+        finally:
+            _flush_output()
     except InputError as error:
-        messages.print(f"error: {error}")
-        sys.exit(BAD_INPUT)
+        return BAD_INPUT, error
     except MemoryError:
-        messages.print("error: out of memory")
-        sys.exit(FAILED)
+        return FAILED, "out of memory"
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        messages.print(f"error: {place}{error.strerror or error}")
         about_a_path = FileNotFoundError | FileExistsError | PermissionError
         about_a_folder = IsADirectoryError | NotADirectoryError
-        sys.exit(BAD_INPUT if isinstance(error, about_a_path | about_a_folder) else FAILED)
+        status = BAD_INPUT if isinstance(error, about_a_path | about_a_folder) else FAILED
+        return status, f"{place}{error.strerror or error}"
+
+
+def _flush_output() -> None:
+    try:
+        print(end="", flush=True)
+    except OSError as error:
+        # Python would try again on exit, and print the failure in its own way.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise OSError(error.errno, error.strerror, "standard output") from None
 
 
 if __name__ == "__main__":

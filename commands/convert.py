@@ -1,5 +1,6 @@
 """`convert`: from any CAN log that can be read to one that can be written."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +8,7 @@ import typer
 
 from commands.output import AsJson, Force, console, messages, print_json
 from foundation.errors import InputError
+from foundation.files import replacing
 
 _MOST_ROWS_PRINTED = 100
 
@@ -55,13 +57,14 @@ def convert(
         raise InputError("is the log being read; choose another name", out)
     source = Log(log, labels, attack_kind, report if skip_damaged else None)
     chunks = source if bus is None else source.of_bus(bus)
-    # Read first: a log and its gzipped copy may share this file, and writing clears it.
-    attacks = file.read_bytes() if (file := find_attacks_file(log)) else None
-    written = write_log(out, chunks, format, force)
+    with ExitStack() as stack:
+        # Copied first: a log and its gzipped copy may share this file, and writing clears it.
+        if attacks := find_attacks_file(log):
+            stack.enter_context(replacing(attacks_file_of(out))).write_bytes(attacks.read_bytes())
+        written = write_log(out, chunks, format, force)
     notes = source.notes + [f"damaged rows left out: {damaged}"] * bool(damaged)
     files = [str(file) for file in written.files]
     if attacks is not None:
-        attacks_file_of(out).write_bytes(attacks)
         files.append(str(attacks_file_of(out)))
     if as_json:
         print_json(

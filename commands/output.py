@@ -96,10 +96,9 @@ def progress_bar(title: str, total: int) -> Iterator[Callable[[int], None]]:
 
 
 def use_plugins(paths: Iterable[Path] | None) -> None:
-    from twins.learning.settings import use_plugin
+    from scenarios import loading
 
-    for path in paths or ():
-        use_plugin(path)
+    loading.use_plugins(paths or ())
 
 
 def print_report(report: Report) -> None:

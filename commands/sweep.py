@@ -8,6 +8,7 @@ import typer
 from commands.output import (
     AsJson,
     ExecutorKind,
+    Force,
     Overrides,
     Plugins,
     RayAddress,
@@ -37,6 +38,7 @@ def sweep(
     workers: Workers = None,
     ray_address: RayAddress = None,
     plugins: Plugins = None,
+    force: Force = False,
     as_json: AsJson = False,
 ) -> None:
     """Run a scenario over values and seeds, in parallel. Exits with 1 if a cell failed."""
@@ -54,6 +56,7 @@ def sweep(
         workers=workers,
         ray_address=ray_address,
         plugins=plugins or (),
+        force=force,
         progress=messages.print,
     )
     if as_json:

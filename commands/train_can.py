@@ -25,9 +25,10 @@ def train_can(
 ) -> None:
     """Train the binarised CAN detector. Change the recipe as in --set can_training.shown=50000."""
     checkpoints = begin(out, page, force)
+    from foundation.documents import Binding
     from scenarios.can_training import open_lesson
 
-    changes = [*(["can_training.image=plus"] if plus else []), *(overrides or ())]
+    changes = [*([Binding("can_training.image=plus")] if plus else []), *(overrides or ())]
     lesson = open_lesson(inputs, changes, twin, spoofed or ())
     for note in lesson.notes:
         messages.print(f"note: {note}")

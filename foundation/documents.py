@@ -26,6 +26,10 @@ _EXPECTED = {
 }
 
 
+class Binding(str):
+    """An assignment from a command line. Another such may add to it, but not undo it."""
+
+
 @dataclass
 class Document:
     data: dict[str, Any]
@@ -33,6 +37,7 @@ class Document:
     folder: Path
     files: set[Path] = field(default_factory=set)
     """The files that the settings name, known once they are validated."""
+    bindings: dict[KeyPath, str] = field(default_factory=dict)
 
     @classmethod
     def read(cls, path: Path) -> "Document":
@@ -63,6 +68,9 @@ class Document:
             key = (*key, slot)
             inner = holder[slot] if isinstance(holder, list) else holder.get(slot)
             if len(key) == len(steps):
+                if isinstance(assignment, Binding):
+                    undoes = inner != value and (isinstance(holder, list) or slot in holder)
+                    self._bind(key, assignment, undoes, place)
                 holder[slot] = value
                 self._move(key, place)
             elif not isinstance(inner, dict | list):
@@ -90,6 +98,12 @@ class Document:
             prefixes = (error.key[:length] for length in range(len(error.key), -1, -1))
             place = next(self.places[key] for key in prefixes if key in self.places)
             raise InputError(str(error), place.source, place.line) from None
+
+    def _bind(self, key: KeyPath, assignment: str, undoes: bool, place: Place) -> None:
+        for other, earlier in self.bindings.items():
+            if undoes and key[: len(other)] == other[: len(key)]:
+                raise InputError(f"would undo {earlier}; give each setting once", place.source)
+        self.bindings[key] = assignment
 
     def _move(self, key: KeyPath, place: Place) -> None:
         self.places = {at: old for at, old in self.places.items() if at[: len(key)] != key}

@@ -11,6 +11,10 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 
+from foundation import kernel_cache
+
+kernel_cache.install()
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 

@@ -1,13 +1,13 @@
 """Where `train beacons` gets its messages: scenarios, run folders and VeReMi files."""
 
-import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import polars as pl
 
-from foundation.documents import Document
+from foundation.documents import Binding, Document
 from foundation.errors import InputError
+from foundation.files import scratch_folder
 from foundation.yaml_source import Place
 from scenarios.loading import load_plan
 from scenarios.plan import Plan
@@ -41,7 +41,7 @@ def training_settings(sources: Sequence[str], overrides: Iterable[str]) -> Docum
     elif sources[0] in CURRICULA:
         document.data = dict(CURRICULA[sources[0]].training)
     for assignment in overrides:
-        document.assign(assignment.removeprefix("learning."))
+        document.assign(Binding(assignment.removeprefix("learning.")))
     return document
 
 
@@ -85,8 +85,8 @@ def _simulate(source: str, world: int) -> Messages:
     plan = load_plan(source, _QUIET)
     if not plan.campaigns_of(BeaconAttack):  # type: ignore[type-abstract]
         raise InputError("has no v2x attack, so there is nothing to learn from", source)
-    with tempfile.TemporaryDirectory() as scratch:
-        table = _sent_in(run(plan, Path(scratch) / "run", replay=False))
+    with scratch_folder() as scratch:
+        table = _sent_in(run(plan, scratch / "run", replay=False))
     return Messages(table, _known_roads(plan), world)
 
 

@@ -1,7 +1,8 @@
 """The files that a scenario depends on: naming them by content, and taking them elsewhere."""
 
 import hashlib
-from collections.abc import Mapping
+import os
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -23,18 +24,30 @@ class Inputs:
 
     def all(self) -> list[Path]:
         """With the label files that a capture's reader finds beside it."""
-        labels = [find_side_file(path) for path in self.named]
-        metadata = [file for path in self.named for file in path.parent.glob("*metadata*.json")]
-        return sorted({*self.named, *self.plugins, *metadata, *filter(None, labels)})
+        beside = (file for path in self.named for file in _label_files(path))
+        return sorted({*self.named, *self.plugins, *beside})
+
+
+def _label_files(path: Path) -> list[Path]:
+    return [*filter(None, [find_side_file(path)]), *sorted(path.parent.glob("*metadata*.json"))]
 
 
 def fingerprint(scenario: Scenario, inputs: Inputs) -> str:
-    """Equal for two runs only if their settings, input files and the product itself are."""
-    digest = hashlib.sha256(_product_digest() + scenario.model_dump_json().encode())
-    for path in inputs.all():
+    """Equal for two runs only if their settings, input files and the product itself are.
+
+    A file counts by its name and content, so the folder that holds it may move.
+    """
+    contents = {str(path): _digest([path, *_label_files(path)]) for path in inputs.named}
+    described = relocated(scenario, contents).model_dump_json() + _digest(inputs.plugins)
+    return hashlib.sha256(_product_digest() + described.encode()).hexdigest()[:24]
+
+
+def _digest(paths: Iterable[Path]) -> str:
+    digest = hashlib.sha256()
+    for path in paths:
         with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()[:24]
+            digest.update(os.fsencode(path.name) + hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()
 
 
 @cache

@@ -8,13 +8,13 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from foundation.documents import to_yaml
 from foundation.units import SECOND
 from scenarios.inputs import fingerprint
 from scenarios.loading import load_plan
 from scenarios.memory import refuse_if_too_large
 from scenarios.plan import Plan
 from scenarios.schema import Scenario
+from scenarios.stored import stored_text
 from sim.results import folder as files
 from sim.results.folder import Run
 from twins.learning.executor import ExecutorKind, open_executor, workers_here
@@ -43,6 +43,7 @@ def run(
     folder = files.default_folder(settings.name, force or resume) if out is None else Path(out)
     identity = fingerprint(settings, plan.inputs)
     if resume and _is_finished(folder, identity):
+        files.tidy(folder)
         finished = files.open_run(folder)
         if replay and not finished.replay.exists():
             _draw(finished)
@@ -50,7 +51,14 @@ def run(
     files.refuse_to_replace(plan.inputs.named, folder)
     refuse_if_too_large(settings, plan.cars, actors=workers_here(executor, workers, ray_address))
 
-    with files.writing_run(folder, force, resume) as staging:
+    def add_replay() -> None:
+        # The results are safe by now, whatever becomes of the page.
+        if replay:
+            _draw(Run(folder))
+            wall_s = time.perf_counter() - started
+            files.write_json(folder / files.TIMING, timing | {"wall_s": wall_s})
+
+    with files.writing_run(folder, force, resume, then=add_replay) as staging:
         store = JobStore(staging.work, identity)
         trainers = open_executor(executor, workers, ray_address, store)
         with trainers if settings.learning else nullcontext() as pool:
@@ -63,7 +71,8 @@ def run(
                 built = time.perf_counter()
                 layers = world.run(on_tick)
             simulated = time.perf_counter()
-        (staging.files / files.SCENARIO).write_text(to_yaml(settings), encoding="utf-8")
+        stored = stored_text(settings, plan.inputs, folder)
+        (staging.files / files.SCENARIO).write_text(stored, encoding="utf-8")
         files.write_json(staging.files / files.SUMMARY, _heading(plan) | layers)
         timing = {
             "wall_s": time.perf_counter() - started,
@@ -77,10 +86,6 @@ def run(
             "trainer": world.trainer,
         }
         files.write_json(staging.files / files.TIMING, timing)
-    # The results are safe by now, whatever becomes of the page.
-    if replay:
-        _draw(Run(folder))
-        files.write_json(folder / files.TIMING, timing | {"wall_s": time.perf_counter() - started})
     return Run(folder)
 
 

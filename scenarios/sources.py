@@ -8,6 +8,7 @@ from foundation.errors import SettingError, under
 from foundation.settings import locate
 from foundation.yaml_source import Place
 from scenarios.schema import Scenario
+from scenarios.stored import read_scenario_file
 
 BUNDLED = Path(__file__).parent
 SUFFIX = ".yaml"
@@ -28,7 +29,7 @@ def read_document(source: Scenario | Path | str, overrides: Iterable[str] = ()) 
 
 
 def _read_with_bases(path: Path, extending: tuple[Path, ...]) -> Document:
-    document = Document.read(path)
+    document = read_scenario_file(path)
     base_name = document.data.pop("extends", None)
     if base_name is None:
         return document

@@ -67,11 +67,15 @@ def shortened(words):
     changes, options = [], ["--force"] * (words[0] in WRITERS)
     if words[0] in ("run", "sweep") and words[1] in described_scenarios():
         changes, options = shortening(words[1]), [*options, "--executor=inline"]
-        changes += ["vehicles.0.can=null", "attacks=[]"] * (words[0] == "sweep")
+        if words[0] == "sweep":
+            changes = ["duration=8 s", "vehicles.0.can=null", "attacks=[]"]
     elif words[:2] == ["train", "beacons"]:
         changes, options = ["clients=2", "rounds=1"], [*options, "--executor=inline"]
     elif words[0] in ("train", "prune"):
         changes = [f"can_training.{change}" for change in TINY_TRAINING]
+    # A key may be set only once, so the page's own value for it gives way.
+    shorter = {change.partition("=")[0]: change for change in changes}
+    words = [shorter.get(word.partition("=")[0], word) for word in words]
     return [*words, *options, *(f"--set={change}" for change in changes)]
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import typer
 
-import run_sim
+from commands.app import app
 from scenarios import load
 from sim.can.settings import CARS
 from tests.manual import PAGES, ROOT, blocks, call, commands
@@ -26,7 +26,7 @@ def test_links_lead_somewhere_and_commands_have_their_options(page):
         assert (page.parent / target).exists(), target
     inline = [shlex.split(line) for line in re.findall(r"`run-sim ([^`]+)`", text)]
     for words in commands(text) + inline:
-        command = typer.main.get_command(run_sim.app)
+        command = typer.main.get_command(app)
         while hasattr(command, "commands") and words and not words[0].startswith("-"):
             command = command.commands[words.pop(0)]
         known = {name for option in command.params for name in option.opts + option.secondary_opts}

@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[1]
 def command(tmp_path, monkeypatch, capsys):
     """Runs the command line in a scratch folder, and gives its exit status and both streams."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(run_sim.signal, "signal", lambda number, handler: None)
+    monkeypatch.setattr("signal.signal", lambda number, handler: None)
 
     def call(*words):
         monkeypatch.setattr(sys, "argv", ["run-sim", *words])

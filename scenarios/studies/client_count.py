@@ -22,5 +22,6 @@ def study(
     if data is not None:
         raise InputError("this study simulates its fleet, so it takes no --data")
     vary = {"learning.clients": CLIENTS}
-    result = sweep("client-count", vary, folder, seeds=_SEEDS[scale], progress=progress)
+    # `reproduce` has already settled that the folder's report may be replaced.
+    result = sweep("client-count", vary, folder, seeds=_SEEDS[scale], force=True, progress=progress)
     return replace(result.report, title="Accuracy and its cost against the number of clients")

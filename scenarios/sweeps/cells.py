@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from foundation.documents import Binding
 from foundation.errors import InputError
 from foundation.yaml_source import parse_yaml
 from scenarios.inputs import Inputs, fingerprint
@@ -35,6 +36,17 @@ class Cell:
     work: float
     """A rough size, by which the longest cells start first."""
     notes: list[str]
+
+    @property
+    def point(self) -> str:
+        """Its place in the sweep, which stays when the scenario or the product changes."""
+        values = sorted(f"{key}={_as_yaml(value)}" for key, value in self.values.items())
+        return json.dumps([*values, self.scenario.seed])
+
+
+def identity_in(name: str) -> str:
+    """The part of a cell's name that decides its results."""
+    return name.rpartition("-")[2]
 
 
 def parse_vary(options: Iterable[str]) -> dict[str, list[Any]]:
@@ -72,7 +84,7 @@ def plan_cells(
     cells: dict[str, Cell] = {}
     for combination in itertools.product(*vary.values()):
         values = dict(zip(vary, map(_plain, combination), strict=True))
-        changes = [f"{key}={_as_yaml(value)}" for key, value in values.items()]
+        changes = [Binding(f"{key}={_as_yaml(value)}") for key, value in values.items()]
         plan = _load_cell(source, overrides, changes, plugins)
         refuse_if_too_large(plan.scenario, plan.cars, copies=min(at_once, count))
         size = outline(plan)

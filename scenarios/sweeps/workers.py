@@ -1,17 +1,19 @@
 """Runs cells, here or on Ray. A cell's files travel with it, so no disk need be shared."""
 
 import os
-import tempfile
 from collections.abc import Generator, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from foundation.files import scratch_folder
 from scenarios.inputs import Parcel, relocated, unpack
 from scenarios.loading import load_plan
 from scenarios.running import run
 from scenarios.sweeps.cells import Cell
 from twins.learning.launcher import open_cluster
+
+_CANCEL_TIMEOUT_S = 10
 
 Outcome = dict[str, bytes] | str
 """A finished cell's files by name, or why it failed."""
@@ -34,16 +36,23 @@ def run_on_ray(
         parcels = cache(lambda paths: ray.put(_pack(paths)))
         waiting = sorted(cells, key=lambda cell: cell.work)
         running: dict[Any, Cell] = {}
-        while waiting or running:
-            while waiting and len(running) < cluster.workers:
-                cell = waiting.pop()
-                running[remote.remote(cell, parcels(tuple(cell.inputs.all())))] = cell
-            for task in ray.wait(list(running), timeout=1)[0]:
-                try:
-                    outcome = ray.get(task)
-                except ray.exceptions.RayError as error:
-                    outcome = _describe(error)
-                yield running.pop(task), outcome
+        try:
+            while waiting or running:
+                while waiting and len(running) < cluster.workers:
+                    cell = waiting.pop()
+                    running[remote.remote(cell, parcels(tuple(cell.inputs.all())))] = cell
+                for task in ray.wait(list(running), timeout=1)[0]:
+                    try:
+                        outcome = ray.get(task)
+                    except ray.exceptions.RayError as error:
+                        outcome = _describe(error)
+                    yield running.pop(task), outcome
+        finally:
+            if address and running:
+                # Leaving the user's cluster would kill the cells before they clear their files.
+                for task in running:
+                    ray.cancel(task)
+                ray.wait(list(running), num_returns=len(running), timeout=_CANCEL_TIMEOUT_S)
 
 
 def _run_cell_on_one_core(cell: Cell, parcel: Parcel) -> Outcome:
@@ -53,15 +62,15 @@ def _run_cell_on_one_core(cell: Cell, parcel: Parcel) -> Outcome:
 
 
 def _run_cell(cell: Cell, parcel: Parcel) -> Outcome:
-    with tempfile.TemporaryDirectory(prefix="fleet-cell-") as scratch:
-        try:
-            moved = unpack(parcel, Path(scratch))
+    try:
+        with scratch_folder() as scratch:
+            moved = unpack(parcel, scratch)
             plugins = [Path(moved[str(plugin)]) for plugin in cell.inputs.plugins]
             plan = load_plan(relocated(cell.scenario, moved), plugins=plugins)
-            result = run(plan, Path(scratch, "run"), executor="inline", replay=False)
+            result = run(plan, scratch / "run", executor="inline", replay=False)
             return {path.name: path.read_bytes() for path in result.folder.glob("[!.]*")}
-        except Exception as error:
-            return _describe(error)
+    except Exception as error:
+        return _describe(error)
 
 
 def _pack(paths: Sequence[Path]) -> Parcel:

@@ -1,9 +1,8 @@
 """A finished run's frames and beacons in the field's formats. Only the run folder is read."""
 
 import re
-import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +10,8 @@ import numpy as np
 import polars as pl
 
 from foundation.errors import InputError, unknown
-from foundation.files import refuse_overwrite, replacing
+from foundation.files import publish, refuse_overwrite, replacing, scratch_folder
+from foundation.interrupts import uninterrupted
 from foundation.units import SECOND
 from sim.beacons.veremi import json_logs
 from sim.beacons.veremi.csv_tables import truth_file_of
@@ -85,7 +85,7 @@ def _export_frames(
     attacks = _attacks(run)
     count, with_gaps = 0, 0
     with _staging(folder, rf"{earlier}(\.(labels|attacks)\.csv)?", force) as (staging, files):
-        for vehicle, frames in frames_by_vehicle(run.folder / "can_frames.parquet", names, staging):
+        for vehicle, frames in frames_by_vehicle(run.table_file("can_frames"), names, staging):
             if not len(frames := frames if bus is None else frames[frames.bus == bus]):
                 continue
             if single and count:
@@ -184,16 +184,27 @@ def _staging(folder: Path, earlier: str, force: bool) -> Iterator[tuple[Path, li
         raise InputError("is a file, but this export needs a folder", folder)
     is_new = not folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
-    old = sorted(path for path in folder.iterdir() if re.fullmatch(earlier, path.name))
-    for path in old:
-        refuse_overwrite(path, force)
+
+    def replaced() -> list[Path]:
+        old = sorted(path for path in folder.iterdir() if re.fullmatch(earlier, path.name))
+        for path in old:
+            refuse_overwrite(path, force)
+        return old
+
+    replaced()
     files: list[Path] = []
     try:
-        with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as scratch:
-            yield Path(scratch), files
-            for path in old:
-                path.unlink()
-            files += [path.replace(folder / path.name) for path in sorted(Path(scratch).iterdir())]
+        with scratch_folder(folder) as scratch:
+            yield scratch, files
+            with uninterrupted():
+                # Looked for again, since another export may have finished meanwhile.
+                for path in replaced():
+                    path.unlink()
+                for path in sorted(scratch.iterdir()):
+                    refuse_overwrite(folder / path.name, force)
+                    publish(path, folder / path.name)
+                    files.append(folder / path.name)
     finally:
-        if is_new and not files:
-            folder.rmdir()
+        if is_new:
+            with suppress(OSError):
+                folder.rmdir()  # Succeeds only if a failure left it empty.

@@ -4,15 +4,16 @@ import itertools
 import json
 import re
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from foundation.errors import InputError, unknown
-from foundation.files import locked, replacing
+from foundation.files import clear_abandoned, locked, replacing, scratch_folder
+from foundation.interrupts import uninterrupted
 
 if TYPE_CHECKING:
     import polars as pl
@@ -25,6 +26,15 @@ REPLAY = "replay.html"
 
 _STAGING = ".unfinished"
 _CONTENTS = ".contents.json"
+_REMEDY = "copy or run it again"
+_SUMMARY_TYPES: dict[str, Any] = {
+    **dict.fromkeys(("name", "description"), str),
+    **dict.fromkeys(("can", "v2x", "learning"), dict),
+    "simulated_s": int | float,
+    "notes": list,
+}
+
+Content = TypeVar("Content")
 
 
 @dataclass(frozen=True)
@@ -32,18 +42,29 @@ class Run:
     """A finished run."""
 
     folder: Path
+    unchecked: set[str] = field(default_factory=set, compare=False, repr=False)
+    """Tables that may have been damaged since they were written. Each is checked on first use."""
 
     @cached_property
     def summary(self) -> dict[str, Any]:
-        return dict(read_json(self.folder / SUMMARY))
+        summary = read_json(self.folder / SUMMARY, dict)
+        for key, kind in _SUMMARY_TYPES.items():
+            if key in summary and not isinstance(summary[key], kind):
+                raise InputError(f"is damaged at {key!r}; {_REMEDY}", self.folder / SUMMARY)
+        return summary
 
     @cached_property
     def timing(self) -> dict[str, Any]:
-        return dict(read_json(self.folder / TIMING))
+        return read_json(self.folder / TIMING, dict)
 
     @property
     def tables(self) -> list[str]:
-        return sorted(path.stem for path in self.folder.glob("*.parquet"))
+        """With any that the run wrote and that has gone, lest it pass for a layer left out."""
+        paths = {
+            *self.folder.glob("[!.]*"),
+            *(self.folder / name for name in _contents(self.folder)),
+        }
+        return sorted(path.stem for path in paths if path.suffix == ".parquet")
 
     @property
     def replay(self) -> Path:
@@ -53,15 +74,21 @@ class Run:
         """A table, unread, for filtering those that are larger than memory."""
         import polars as pl
 
+        return pl.scan_parquet(self.table_file(name), glob=False)
+
+    def table_file(self, name: str) -> Path:
         if name not in self.tables:
             raise InputError(unknown("table", name, self.tables), self.folder)
         path = self.folder / f"{name}.parquet"
-        table = pl.scan_parquet(path, glob=False)
-        try:
-            table.collect_schema()
-        except pl.exceptions.ComputeError:
-            raise InputError("is damaged or cut short; copy or run it again", path) from None
-        return table
+        if not path.is_file():
+            raise InputError(f"is missing; {_REMEDY}", path)
+        if name in self.unchecked:
+            from sim.results.recorder import is_whole
+
+            if not is_whole(path):
+                raise InputError(f"is damaged or cut short; {_REMEDY}", path)
+            self.unchecked.discard(name)
+        return path
 
     def table(self, name: str) -> "pl.DataFrame":
         return self.scan(name).collect()
@@ -79,14 +106,38 @@ def open_run(folder: Path | str) -> Run:
         raise InputError(
             f"this version reads run format {FORMAT_VERSION}, not {version}", run.folder / SUMMARY
         )
+    run.unchecked.update(run.tables)
     return run
 
 
-def read_json(path: Path) -> Any:
+class _LacksKeyError(InputError, KeyError):
+    pass
+
+
+class _Block(dict[str, Any]):
+    """A JSON object that names its file when a key is missing."""
+
+    file: Path
+
+    def __missing__(self, key: str) -> Any:
+        raise _LacksKeyError(f"has no {key!r}", self.file)
+
+
+def read_json(path: Path, kind: type[Content]) -> Content:
+    def block(pairs: list[tuple[str, Any]]) -> _Block:
+        made = _Block(pairs)
+        made.file = path
+        return made
+
     try:
-        return json.loads(path.read_bytes())
+        content = json.loads(path.read_text("utf-8-sig"), object_pairs_hook=block)
     except json.JSONDecodeError as error:
         raise InputError(f"damaged JSON: {error.msg}", path, error.lineno) from None
+    except UnicodeDecodeError:
+        raise InputError("damaged JSON: this is not UTF-8 text", path) from None
+    if not isinstance(content, kind):
+        raise InputError(f"damaged JSON: expected a {kind.__name__}", path)
+    return content
 
 
 def write_json(path: Path, content: Any) -> None:
@@ -103,6 +154,7 @@ def default_folder(name: str, reuse: bool) -> Path:
     stem = folder_name(name)
     folder, numbers, last = Path("runs", stem), itertools.count(2), None
     while folder.exists():
+        clear_abandoned(folder)
         # `runs/town-2` may as well hold the only run of a scenario called `town-2`.
         if reuse and _could_be_run_of(name, folder):
             last = folder
@@ -125,37 +177,61 @@ class Staging:
 
 
 @contextmanager
-def writing_run(folder: Path, force: bool = False, resume: bool = False) -> Iterator[Staging]:
+def writing_run(
+    folder: Path, force: bool = False, resume: bool = False, then: Callable[[], None] = lambda: None
+) -> Iterator[Staging]:
     """Stage a run, and move its files into `folder` if it succeeds.
 
     A run that is replaced stays whole until then, and files that no run wrote stay for good.
+    `then` is called on the finished folder, before any other run is let in.
     """
     if folder.exists() and not folder.is_dir():
         raise InputError("is a file; a run needs a folder", folder)
-    hidden = folder / _STAGING
-    staging = Staging(hidden / "files", hidden / "work")
-    is_new = not folder.exists()
-    if not (is_new or force or (resume and hidden.exists())):
-        if _holds_files(staging.work):
-            raise InputError(
-                "holds an unfinished run; pass --resume, or --force to redo it", folder
-            )
-        if any(path != hidden for path in folder.iterdir()):
-            raise InputError("already exists; choose another --out, or pass --force", folder)
-    hidden.mkdir(parents=True, exist_ok=True)
+    work, is_new = folder / _STAGING / "work", not folder.exists()
+    folder.mkdir(parents=True, exist_ok=True)
     with locked(folder):
-        for stale in (staging.files,) if resume else (staging.files, staging.work):
-            shutil.rmtree(stale, ignore_errors=True)
-        staging.files.mkdir()
         try:
-            yield staging
-            _publish(staging.files, folder)
-            shutil.rmtree(staging.work, ignore_errors=True)
+            if not force:
+                _refuse_if_taken(folder, resume)
+            if not resume:
+                shutil.rmtree(work, ignore_errors=True)
+            work.parent.mkdir(exist_ok=True)
+            with scratch_folder(folder) as files:
+                yield Staging(files, work)
+                _publish(files, folder)
+            shutil.rmtree(work.parent)
+            then()
         finally:
-            shutil.rmtree(staging.files if _holds_files(staging.work) else hidden)
+            _drop_empty_staging(folder)
             if is_new:
                 with suppress(OSError):
                     folder.rmdir()  # Succeeds only if a failure left it empty.
+
+
+def _refuse_if_taken(folder: Path, resume: bool) -> None:
+    hidden = folder / _STAGING
+    if (folder / SUMMARY).exists():
+        other = " of other settings, input files or code" if resume else ""
+        raise InputError(
+            f"already holds a finished run{other}; choose another --out, or add --force", folder
+        )
+    if resume and hidden.exists():
+        return
+    if _holds_files(hidden / "work"):
+        raise InputError("holds an unfinished run; pass --resume, or --force to redo it", folder)
+    if any(path != hidden for path in folder.iterdir()):
+        raise InputError("already exists; choose another --out, or pass --force", folder)
+
+
+def tidy(folder: Path) -> None:
+    """Remove what a killed run left here, except for training that it could resume from."""
+    with suppress(InputError), locked(folder):
+        _drop_empty_staging(folder)
+
+
+def _drop_empty_staging(folder: Path) -> None:
+    if not _holds_files(folder / _STAGING / "work"):
+        shutil.rmtree(folder / _STAGING, ignore_errors=True)
 
 
 def refuse_to_replace(inputs: Iterable[Path], folder: Path) -> None:
@@ -174,17 +250,20 @@ def _holds_files(folder: Path) -> bool:
 
 def _contents(folder: Path) -> list[str]:
     """The files that the last run here wrote."""
-    return list(read_json(folder / _CONTENTS)) if (folder / _CONTENTS).is_file() else []
+    path = folder / _CONTENTS
+    return list(map(str, read_json(path, list))) if path.is_file() else []
 
 
 def _publish(files: Path, folder: Path) -> None:
     names = sorted(path.name for path in files.iterdir())
     earlier = _contents(folder)
-    # The summary goes first and comes last: a folder that has one is whole.
-    (folder / SUMMARY).unlink(missing_ok=True)
-    for path in folder.iterdir():
-        if path.name in earlier:
-            path.unlink()
-    write_json(folder / _CONTENTS, [*names, REPLAY])
-    for name in sorted(names, key=lambda name: name == SUMMARY):
-        (files / name).replace(folder / name)
+    # All that needs room on the disk is done before the earlier run is touched.
+    write_json(files / _CONTENTS, [*names, REPLAY])
+    with uninterrupted():
+        # The summary goes first and comes last: a folder that has one is whole.
+        (folder / SUMMARY).unlink(missing_ok=True)
+        for path in folder.iterdir():
+            if path.name in earlier:
+                path.unlink()
+        for name in sorted([_CONTENTS, *names], key=lambda name: name == SUMMARY):
+            (files / name).replace(folder / name)

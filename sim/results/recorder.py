@@ -1,6 +1,7 @@
 """Streams a run's tables to Parquet, so that memory does not grow with the run."""
 
 from collections.abc import Mapping
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from types import TracebackType
 from typing import Any
@@ -18,7 +19,9 @@ class Table:
 
     def __init__(self, path: Path, columns: Mapping[str, Any]) -> None:
         self._schema = pa.schema([(name, _arrow_type(kind)) for name, kind in columns.items()])
-        self._writer = pq.ParquetWriter(path, self._schema, compression="zstd")
+        self._writer = pq.ParquetWriter(
+            path, self._schema, compression="zstd", write_page_checksum=True
+        )
         self._pending: list[pa.RecordBatch] = []
         self._pending_rows = 0
 
@@ -36,6 +39,12 @@ class Table:
     def close(self) -> None:
         self._flush()
         self._writer.close()
+
+    def abandon(self) -> None:
+        """Let go of the file, which may be on a full disk, without raising."""
+        with suppress(OSError):
+            self._writer.close()
+        self._writer.is_open = False  # Or it would try again when it is collected.
 
     def _flush(self) -> None:
         if self._pending:
@@ -65,8 +74,23 @@ class Recorder:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        for table in self._tables.values():
-            table.close()
+        with ExitStack() as stack:
+            for table in self._tables.values():
+                stack.callback(table.abandon)
+            if error is None:
+                for table in self._tables.values():
+                    table.close()
+
+
+def is_whole(path: Path) -> bool:
+    """Whether every row can be read, and agrees with the checksums if the file has them."""
+    with pa.OSFile(str(path)) as source:
+        try:
+            file = pq.ParquetFile(source, page_checksum_verification=True, pre_buffer=False)
+            rows = sum(map(len, file.iter_batches(_ROWS_A_GROUP)))
+            return bool(rows == file.metadata.num_rows)
+        except (OSError, ValueError, pa.ArrowException):
+            return False
 
 
 def _arrow_type(kind: Any) -> pa.DataType:

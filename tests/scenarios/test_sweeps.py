@@ -57,8 +57,8 @@ def test_only_missing_failed_and_changed_cells_are_run_again(quick, tmp_path, st
     assert "unlucky" in first.page.read_text()
     go([2, 13, 3, 4])
     quick.write_text(QUICK.replace("5 s", "6 s"))
-    go([2])
-    assert started == [2, 13, 3, 13, 4, 2]
+    go([2, 3, 4])
+    assert started == [2, 13, 3, 13, 4, 2, 3, 4]
 
 
 def test_a_wrong_value_stops_the_sweep_before_any_cell(quick, tmp_path, started):

@@ -6,9 +6,12 @@ import os
 import shutil
 import sys
 import threading
+from pathlib import Path
 from typing import TextIO
 
 import psutil
+
+from foundation.files import clear_abandoned, scratch_folder
 
 _OBJECT_STORE_BYTES = 512 * 2**20
 _PR_SET_CHILD_SUBREAPER = 36
@@ -20,15 +23,23 @@ def keep(home: str, cpus: int) -> None:
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     driver = os.fdopen(os.dup(sys.stdout.fileno()), "w")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-    threading.Thread(target=_serve, args=(home, cpus, driver), daemon=True).start()
-    sys.stdin.read()
+    with scratch_folder() as temporary:
+        # Workers are killed with no chance to remove their temporary files.
+        os.environ["TMPDIR"] = str(temporary)
+        threading.Thread(target=_serve, args=(home, cpus, driver), daemon=True).start()
+        sys.stdin.read()
+        _kill_descendants()
+    shutil.rmtree(home, ignore_errors=True)
+    clear_abandoned(Path(home).parent)
+    os._exit(0)  # Ray's exit hooks would wait for the processes that have just been killed
+
+
+def _kill_descendants() -> None:
     while descendants := psutil.Process().children(recursive=True):
         for process in descendants:
             with contextlib.suppress(psutil.NoSuchProcess):
                 process.kill()
         psutil.wait_procs(descendants, timeout=0.1)
-    shutil.rmtree(home, ignore_errors=True)
-    os._exit(0)  # Ray's exit hooks would wait for the processes that have just been killed
 
 
 def _serve(home: str, cpus: int, driver: TextIO) -> None:

@@ -12,12 +12,13 @@ import secrets
 import socket
 import subprocess
 import sys
-import tempfile
 import threading
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
 from foundation.errors import InputError
+from foundation.files import scratch_folder
 
 # Ray reads these on import. Unset, it listens on the outward interface and reports its usage.
 _NO_REPORTS = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_USAGE_STATS_REPORT_URL": "off"}
@@ -44,7 +45,7 @@ def quiet_environment(home: Path) -> dict[str, str]:
     """The environment in which Ray and Flower call nobody. `home` is an empty scratch folder."""
     # Without this file in its home, Ray's head asks the cloud metadata services who hosts it.
     (home / "ray_bootstrap_config.yaml").write_text("{}")
-    caches = {"XDG_CACHE_HOME": str(Path.home() / ".cache")}
+    caches = {"XDG_CACHE_HOME": os.path.expanduser("~/.cache")}  # noqa: PTH111 (never raises)
     return {**caches, **os.environ, **_QUIET, "HOME": str(home)}
 
 
@@ -59,8 +60,14 @@ class LocalRay:
 
     def __enter__(self) -> Self:
         os.environ.update(_QUIET | _LOCKED)
-        # Ray's sockets live in here, and their paths must stay under about 100 characters.
-        self._home = Path(tempfile.mkdtemp(prefix="fleet-", dir=os.getenv("RAY_TMPDIR", "/tmp")))
+        with ExitStack() as stack:
+            # Ray's sockets live in here, and their paths must stay under about 100 characters.
+            self._home = stack.enter_context(scratch_folder(Path(os.getenv("RAY_TMPDIR", "/tmp"))))
+            self._start_keeper()
+            self._scratch = stack.pop_all()
+        return self
+
+    def _start_keeper(self) -> None:
         environment = {
             **quiet_environment(self._home),
             **_ONE_THREAD,
@@ -77,7 +84,6 @@ class LocalRay:
                 text=True,
                 start_new_session=True,  # Ctrl-C reaches only the driver, which then stops Ray
             )
-        return self
 
     def connect(self) -> None:
         """Join the cluster as its driver. Any thread may call this."""
@@ -114,6 +120,7 @@ class LocalRay:
             self._keeper.stdin.close()
             self._keeper.wait()
             self._keeper.stdout.close()
+            self._scratch.close()
 
 
 class JoinedRay:

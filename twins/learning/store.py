@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from foundation.errors import InputError
-from foundation.files import replacing
 from twins.learning.jobs import Executor, Job, Reply
 
 if TYPE_CHECKING:
@@ -41,15 +40,15 @@ class JobStore:
         if self._room > 0:
             content = recorddict_to_proto(reply.content).SerializeToString()
             self._room -= len(content)
-            with replacing(self._folder / _name(job)) as scratch:
-                scratch.write_bytes(hashlib.sha256(content).digest() + content)
+            self._folder.mkdir(parents=True, exist_ok=True)
+            (self._folder / _name(job)).write_bytes(hashlib.sha256(content).digest() + content)
 
     def find(self, job: Job) -> Reply | None:
         if not self._stored or (name := _name(job)) not in self._stored:
             return None
         stored = (self._folder / name).read_bytes()
         if hashlib.sha256(stored[32:]).digest() != stored[:32]:
-            return None  # A power cut can leave a file that was renamed but never written.
+            return None  # An interruption or a full disk cut it short.
         self.reused += 1
         return partial(_restore, job, stored[32:])
 
