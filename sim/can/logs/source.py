@@ -22,6 +22,11 @@ _BLOCK_BYTES = 1 << 20
 _PART_OF_A_FRAME = re.compile(
     r"\d[.,]\d{5}|[\da-f]{3}#|[,;\t|][\da-f]{3,8}[,;\t|]\d\b|^\W*\d{9}", re.I
 )
+_OTHER_TIME_UNIT = re.compile(
+    r"time[a-z]*[\W_]{1,3}(?:(?:are|is|in|unit)[\W_]{1,3})*"
+    r"(?:[mnuµμ]s(?:ec)?|(?:milli|micro|nano)s[a-z]*)(?![a-z])",
+    re.I,
+)
 
 
 class Source(DataFile):
@@ -32,14 +37,24 @@ class Source(DataFile):
         """How many of each kind of thing that is no frame the file held."""
         self._on_damage = on_damage
 
-    def skip_titles(self) -> int:
-        """How many opening lines hold nothing like a frame. A damaged frame is no title."""
+    def skip_titles(self, row: re.Pattern[str]) -> int:
+        """How many opening lines hold nothing like a `row`. A damaged frame is no title."""
         lines = self.head_lines
-        count = next((n for n, line in enumerate(lines) if _PART_OF_A_FRAME.search(line)), 0)
+        count = next(
+            n for n, line in enumerate(lines) if row.match(line) or _PART_OF_A_FRAME.search(line)
+        )
+        self.refuse_other_time_unit(count)
         self.passed_over["lines above the first frame"] += sum(
             bool(re.search(r"\w", line)) for line in lines[:count]
         )
         return count
+
+    def refuse_other_time_unit(self, above: int) -> None:
+        """For layouts whose times are seconds. The first `above` lines must not say otherwise."""
+        for number, line in enumerate(self.head_lines[:above], 1):
+            if unit := _OTHER_TIME_UNIT.search(line):
+                cause = f"says {unit[0]!r}, but times are read as seconds; convert them to seconds"
+                raise InputError(f"{cause}, and change this line to match", self.path, number)
 
     def parse(
         self,

@@ -3,10 +3,23 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from foundation.errors import InputError
-from sim.can.logs.fields import Column, Rows
+from sim.can.frames import BIT_RATE_SWITCH, ERROR_FRAME, EXTENDED, FD, REMOTE, Frames
+from sim.can.logs.fields import Column, Mask, Rows
+from sim.can.logs.headers import cells_of, refuse_whole_times
 from sim.can.logs.source import Parsed, Source
 from sim.can.logs.splitting import split_cells
+
+_BUS_COLUMNS = ("bus", "buschannel", "canbus", "channel", "chn", "interface", "iface")
+_FLAG_COLUMNS = {
+    **dict.fromkeys(("ide", "ext", "isextended", "isextendedid", "extended"), EXTENDED),
+    **dict.fromkeys(("rtr", "remote", "isremote", "isremoteframe"), REMOTE),
+    **dict.fromkeys(("error", "iserror", "iserrorframe"), ERROR_FRAME),
+    **dict.fromkeys(("fd", "isfd", "canfd", "edl", "fdf"), FD),
+    **dict.fromkeys(("brs", "bitrateswitch"), BIT_RATE_SWITCH),
+}
 
 
 @dataclass(frozen=True)
@@ -44,6 +57,38 @@ class Table:
         above = self.source.head_lines[: self.line - 1]
         self.source.passed_over["lines above the header"] += sum(map(bool, above))
         return self.source.parse(split, parse_body, self.line, stateless=True)
+
+    def frames(self, parse_rows: Callable[[Rows], Frames]) -> Iterator[Frames]:
+        """Parse a data set's table, unless its further columns say that the frames are others."""
+        self.source.refuse_other_time_unit(self.line - 1)
+        if "timestamp" in self:
+            time = self.names.index("timestamp")
+            refuse_whole_times(self.source, self.line, self.separator, time)
+        body = cells_of(self.source.head_lines[self.line :], self.separator)
+        first = dict(zip(self.names, next(filter(any, body), []), strict=False))
+
+        def parse_checked(rows: Rows) -> Frames:
+            frames = parse_rows(rows)
+            for name in self.names:
+                if name in _FLAG_COLUMNS:
+                    marked = self.column(rows, name).among("1", "1.0", "true", "yes")
+                    unread = marked & (frames.flags & _FLAG_COLUMNS[name] == 0)
+                    self._refuse(rows, unread, f"marks a kind of frame under {name}")
+                elif name in _BUS_COLUMNS:
+                    other = ~self.column(rows, name).among(first.get(name, ""))
+                    self._refuse(rows, other, f"names a second bus under {name}")
+            return frames
+
+        return self.parse(parse_checked)
+
+    def _refuse(self, rows: Rows, unread: Mask, what: str) -> None:
+        if unread.any():
+            raise InputError(
+                f"the row {what}, a column that is not read; leave such rows out, or save the "
+                "log as candump, ASC or BLF",
+                self.source.path,
+                int(rows.line[np.argmax(unread)]),
+            )
 
 
 def find_table(source: Source, *required: str) -> Table | None:

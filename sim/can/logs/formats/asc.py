@@ -25,6 +25,7 @@ from sim.can.frames import (
 from sim.can.logs.building import (
     FD_LENGTHS,
     LARGEST_ID,
+    LARGEST_SHORT_ID,
     LogFormat,
     Writer,
     channel_bus,
@@ -38,11 +39,14 @@ from sim.can.logs.fields import Column, Integers, Mask, Rows
 from sim.can.logs.printing import beside, digits, lines, only, payload, seconds
 from sim.can.logs.source import Source
 from sim.can.logs.splitting import split_words
+from sim.can.settings import LARGEST_STANDARD_ID
 
 _BASE = re.compile(r"\s*base\s+(hex|dec)\b(\s+timestamps\s+relative)?", re.I)
 _FRAME = re.compile(r"\s*\d+\.\d+\s+(\d+\s+\w+\s+[RT]x\s+[dr]\b|CANFD\s+\d+\s+[RT]x)", re.I)
 _ORIGIN = re.compile(r"// Unix time at the start: (\d{1,10}) s")
 _HEADINGS = ("date", "base", "internal", "no", "begin", "end")
+_LONGEST_HEXLIKE_NAME = 6
+"""More digits are a 29-bit ID that lacks its `x`."""
 _FLAG_REMOTE, _FLAG_FD, _FLAG_BIT_RATE_SWITCH, _FLAG_ERROR_PASSIVE = 0x10, 0x1000, 0x2000, 0x4000
 
 
@@ -58,7 +62,7 @@ def _open(source: Source) -> Iterator[Frames] | None:
         relative=bool(settings and settings[2]),
         origin_ns=int(origin[1]) * SECOND if origin else 0,
     )
-    skip = source.head_lines.index(settings.string) if settings else source.skip_titles()
+    skip = source.head_lines.index(settings.string) if settings else source.skip_titles(_FRAME)
     return source.parse(split_words, reader.parse, skip)
 
 
@@ -99,7 +103,7 @@ class _Reader:
         directed = fourth.among("rx", "tx")
         rows.require(rows.count > 1, "the row has only a time")
         rows.require(~second.among("canxl"), "CAN XL frames are not supported")
-        error = on_channel & third.among("errorframe")
+        error = on_channel & third.among("errorframe") & ~(directed | requested)
         fd_error = in_fd_layout & fifth.among("errorframe")
         has_id = _without_x(third).try_number(16)[1] | (third.size == 0)
         classic = on_channel & (has_id | directed) | directed & fifth.among("d", "r")
@@ -112,9 +116,8 @@ class _Reader:
 
     def _classic(self, rows: Rows, time_ns: Integers) -> Frames:
         """`time channel ID direction d length byte … [Length = … ID = …]`, or `r [length]`."""
-        can_id, flags = self._id(rows, rows.column(2))
         _check_direction(rows.column(3))
-        flags |= rows.column(4).choice("frame type", {"d": 0, "r": REMOTE})
+        flags = rows.column(4).choice("frame type", {"d": 0, "r": REMOTE}).astype(np.int64)
         remote = flags & REMOTE > 0
         code, stated = rows.column(5).try_number(self._base)
         length = np.minimum(code * stated, 8)
@@ -131,14 +134,15 @@ class _Reader:
             remote | ~(self._is_byte(after) | numeric & (after.size > 0)),
             lambda row: f"the length is {length[row]}, but more data bytes or numbers follow",
         )
-        return make_frames(time_ns, can_id, flags, length, data, channel_bus(rows.column(1)))
+        can_id, extended = self._id(rows, rows.column(2), 5 + length * ~remote)
+        bus = channel_bus(rows.column(1))
+        return make_frames(time_ns, can_id, flags | extended, length, data, bus)
 
     def _fd(self, rows: Rows, time_ns: Integers) -> Frames:
         """`time CANFD channel direction ID [name] BRS ESI code length byte … ns bits flags …`."""
         _check_direction(rows.column(3))
-        can_id, flags = self._id(rows, rows.column(4))
-        at = 5 + ~rows.column(5).try_number()[1]
-        flags |= rows.column(at).choice("BRS bit", {"0": 0, "1": BIT_RATE_SWITCH})
+        at = 5 + ~rows.column(5).among("0", "1")
+        flags = rows.column(at).choice("BRS bit", {"0": 0, "1": BIT_RATE_SWITCH}).astype(np.int64)
         flags |= rows.column(at + 1).choice("ESI bit", {"0": 0, "1": ERROR_PASSIVE})
         code_column = rows.column(at + 2)
         code, valid = code_column.try_number(16)
@@ -146,9 +150,13 @@ class _Reader:
         code_column.require(valid & (code < 16), "length code", "0 to F")
         length = rows.column(at + 3).number("length", 64)
         data = rows.byte_fields(at + 4, length, self._base)
+        tail = at + 4 + length
+        can_id, extended = self._id(rows, rows.column(4), tail)
+        flags |= extended
 
         # A channel in FD mode logs its classic frames in this layout too.
-        bits, stated = rows.column(at + 6 + length).try_number(16)
+        bits, stated = rows.column(tail + 2).try_number(16)
+        stated &= ~rows.column(tail + 1).among("=")
         remote = (length == 0) & ((code > 0) | stated & (bits & _FLAG_REMOTE > 0))
         only_fd = (length > 8) | (flags & (BIT_RATE_SWITCH | ERROR_PASSIVE) > 0)
         fd = only_fd | ~stated | (bits == 0) | (bits & _FLAG_FD > 0)
@@ -164,19 +172,39 @@ class _Reader:
     def _is_byte(self, column: Column) -> Mask:
         return column.try_number(self._base)[1] & (column.size <= 3)
 
-    def _id(self, rows: Rows, column: Column) -> tuple[Integers, Integers]:
+    def _id(self, rows: Rows, column: Column, tail: Integers) -> tuple[Integers, Integers]:
+        """A log in symbolic mode has a name in `column`, which may look like hex, as `ACC` does.
+
+        No name begins with a digit. For anything else, a decimal `ID = 291` among the fields
+        from `tail` on decides.
+        """
         can_id, valid = _without_x(column).try_number(self._base)
         extended = column.ends_with("x")
-        if not valid.all():
-            # A log in symbolic mode names the message, and ends the line with `ID = 291`.
-            ending = rows.column(rows.count - 1)
-            decimal, given = _without_x(ending).try_number()
-            named = ~valid & given & rows.column(rows.count - 3).among("id")
+        first = rows.block.at(column.start, "u1")
+        doubtful = ~valid | (first > ord("9"))
+        if (place := _stated_id_place(rows, np.where(doubtful, tail, rows.count))).any():
+            stated = rows.column(np.where(place, place, rows.count))
+            decimal, named = _without_x(stated).try_number()
+            same = valid & (can_id == decimal)
+            extended = np.where(named, stated.ends_with("x") | extended & same, extended)
             can_id = np.where(named, decimal, can_id)
-            extended = np.where(named, ending.ends_with("x"), extended)
-            valid |= named
+            valid, doubtful = valid | named, doubtful & ~named
         column.require(valid & (can_id <= LARGEST_ID), "ID", f"a CAN ID in base {self._base}")
+        wide = (can_id > LARGEST_STANDARD_ID) & (can_id != LARGEST_SHORT_ID) & ~extended
+        is_name = doubtful & wide & (column.size <= _LONGEST_HEXLIKE_NAME)
+        if is_name.any() and not self._source.find(_ORIGIN):  # A file written here has no names.
+            remedy = "if it is a message's name, export the log with numeric IDs"
+            column.require(~is_name, "ID", f"one of 11 bits; {remedy}")
         return can_id, EXTENDED * extended
+
+
+def _stated_id_place(rows: Rows, tail: Integers) -> Integers:
+    """The field after `ID =`, or 0. It is nearly always the last, so the search starts there."""
+    place, at = np.zeros(len(rows), np.int64), rows.count - 3
+    while (sought := (place == 0) & (at >= tail)).any():
+        found = sought & rows.column(at).among("id") & rows.column(at + 1).among("=")
+        place, at = np.where(found, at + 2, place), at - 1
+    return place
 
 
 def _without_x(column: Column) -> Column:

@@ -21,7 +21,7 @@ def _open(source: Source) -> Iterator[Frames] | None:
     # python-can's own CSV has these four names too, but its data is Base64.
     if table is None or "extended" in table:
         return None
-    return table.parse(lambda rows: _parse(rows, table))
+    return table.frames(lambda rows: _parse(rows, table))
 
 
 def _parse(rows: Rows, table: Table) -> Frames:

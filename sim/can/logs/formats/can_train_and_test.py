@@ -14,7 +14,7 @@ def _open(source: Source) -> Iterator[Frames] | None:
     table = find_table(source, "datafield") or find_table(source, "arbitrationid", "attack")
     if table and "dlc" in table and "datafield" not in table:
         return None
-    return table.parse(lambda rows: _parse(rows, table)) if table else None
+    return table.frames(lambda rows: _parse(rows, table)) if table else None
 
 
 def _parse(rows: Rows, table: Table) -> Frames:

@@ -33,7 +33,8 @@ from sim.can.logs.splitting import split_words
 
 _ROW = re.compile(r"\s*\(\S+\)\s+\S+\s+[\da-f]+#", re.I)
 _ERROR_BIT = 0x20000000
-_BUS_ERROR = 0x80
+# Linux's classes of error. python-can takes a frame without CAN_ERR_BUSERROR for data.
+_PROTOCOL_ERROR, _NO_ACKNOWLEDGEMENT, _BUS_ERROR = 0x08, 0x20, 0x80
 _FD_BIT_RATE_SWITCH, _FD_ERROR_PASSIVE = 1, 2
 
 
@@ -58,7 +59,7 @@ def _open(source: Source) -> Iterator[Frames] | None:
     if not source.find(_ROW):
         return None
     numbers = BusNumbers(source)
-    return source.parse(split_words, lambda rows: _parse(rows, numbers), source.skip_titles())
+    return source.parse(split_words, lambda rows: _parse(rows, numbers), source.skip_titles(_ROW))
 
 
 def _parse(rows: Rows, numbers: BusNumbers) -> Frames:
@@ -102,7 +103,10 @@ def _write(file: IO[bytes], chunks: Iterable[Frames]) -> None:
         flags = frames.flags * ~error
         fd_bits = _FD_BIT_RATE_SWITCH * (flags & BIT_RATE_SWITCH > 0)
         fd_bits |= _FD_ERROR_PASSIVE * (flags & ERROR_PASSIVE > 0)
-        can_id = frames.can_id | _ERROR_BIT * error | _BUS_ERROR * bare_error
+        on_the_wire = (frames.can_id == 0) | (
+            frames.can_id & (_PROTOCOL_ERROR | _NO_ACKNOWLEDGEMENT) > 0
+        )
+        can_id = frames.can_id | error * (_ERROR_BIT | _BUS_ERROR * on_the_wire)
         file.write(
             lines(
                 "(",

@@ -29,7 +29,7 @@ def _open(source: Source) -> Iterator[Frames] | None:
             source.path,
         )
     numbers = BusNumbers(source)
-    return source.parse(split_words, lambda rows: _parse(rows, numbers), source.skip_titles())
+    return source.parse(split_words, lambda rows: _parse(rows, numbers), source.skip_titles(_ROW))
 
 
 def _has_gaps_for_times(source: Source) -> bool:

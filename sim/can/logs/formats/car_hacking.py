@@ -25,6 +25,7 @@ from sim.can.logs.building import (
     refuse_impossible,
 )
 from sim.can.logs.fields import Integers, Rows, wrong_length
+from sim.can.logs.headers import refuse_other_header, refuse_whole_times
 from sim.can.logs.source import Source
 from sim.can.logs.splitting import split_cells
 
@@ -32,6 +33,26 @@ _ROW = re.compile(
     r"""[ "]* -?\d+(?:[.,]\d+)?(?:e[-+]?\d+)? [ "]*([,;\t|])[ "]* (?:0x)?[\da-f]{1,8} [ "]*\1[ "]*
     \d\d?(?:[.,]0)?? [ "]* (?:$|\1[ "]*(?:[\da-f]{1,2}\b|[rt]\b|\1|$))""",
     re.I | re.X,
+)
+# pandas' numbered header, `0,1,2,3,…`, looks like a row.
+_FIRST_ROW = re.compile(rf"(?!\W*0\W+1\W+2\W+3\W+4\W+5\b){_ROW.pattern}", _ROW.flags)
+_COLUMNS = (
+    (
+        "the time in seconds",
+        re.compile(r"(abs|unix|epoch)?(t|ts|time|timestamp)(epoch|unix)?(in)?(s|secs?|seconds)?"),
+    ),
+    (
+        "the ID in hexadecimal",
+        re.compile(r"(can|arb|arbitration|frame|msg|message|a)?(id|identifier)(hex)?"),
+    ),
+    ("the length", re.compile(r"dlc|(data)?(len|length|size)(code)?")),
+    (
+        "the bytes in hexadecimal and any R or T for real or injected",
+        re.compile(
+            r"(d|b|db|data|(data)?bytes?|datafield|payload)\d*(hex)?"
+            r"|flag|label|class|attack|target|rt|unnamed\d+"
+        ),
+    ),
 )
 _FLAGGED = re.compile(r".*[,;\t|][ \"]*[rt]\W*$", re.I)
 _FLAGS = {"R": Label.NORMAL, "T": Label.INJECTED}
@@ -43,11 +64,11 @@ def _open(source: Source) -> Iterator[Frames] | None:
         return None
     opening = [line for line in source.head_lines if _ROW.match(line)]
     flagged = 2 * sum(bool(_FLAGGED.match(line)) for line in opening) >= len(opening)
+    above = source.skip_titles(_FIRST_ROW)
+    refuse_other_header(source, above, row[1], _COLUMNS)
+    refuse_whole_times(source, above, row[1], 0)
     return source.parse(
-        split_cells(row[1]),
-        lambda rows: _parse(rows, flagged),
-        source.skip_titles(),
-        stateless=True,
+        split_cells(row[1]), lambda rows: _parse(rows, flagged), above, stateless=True
     )
 
 

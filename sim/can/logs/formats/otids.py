@@ -20,7 +20,7 @@ _FIRST_BYTE = 7
 def _open(source: Source) -> Iterator[Frames] | None:
     if not source.find(_ROW):
         return None
-    return source.parse(split_words, _parse, source.skip_titles(), stateless=True)
+    return source.parse(split_words, _parse, source.skip_titles(_ROW), stateless=True)
 
 
 def _parse(rows: Rows) -> Frames:
