@@ -5,11 +5,11 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 
 import numpy as np
 
 from sim.roads.layout import Layout, Points, distances_along, without_repeats
+from sim.roads.osm_objects import Way, read_objects
 from sim.roads.settings import RoadSettings
 from sim.roads.streets import Street, lay_out
 from sim.roads.xml_stream import Element
@@ -32,16 +32,9 @@ _SIGNAL_REACH = 40.0
 _EQUATOR_RADIUS, _ECCENTRICITY_SQUARED = 6_378_137.0, 0.006_694_38
 
 
-@dataclass
-class _Way:
-    name: str
-    nodes: list[str] = field(default_factory=list)
-    tags: dict[str, str] = field(default_factory=dict)
-
-
 def read_osm(elements: Iterable[Element], settings: RoadSettings) -> Layout:
     """Coordinates are metres from the south-west corner of the streets."""
-    degrees, signals, ways = _collect(elements)
+    degrees, signals, ways = read_objects(elements)
     # An extract may cut a way, and leave out its nodes beyond the cut.
     runs = [
         (way, nodes)
@@ -52,6 +45,7 @@ def read_osm(elements: Iterable[Element], settings: RoadSettings) -> Layout:
     ]
     if not runs:
         return Layout([], [])
+    runs = _without_overlaps(runs)
     uses = Counter(node for _, nodes in runs for node in nodes)
     metres = dict(zip(uses, _project(np.array([degrees[node] for node in uses])), strict=True))
     arms = Counter(node for _, nodes in runs for pair in itertools.pairwise(nodes) for node in pair)
@@ -72,38 +66,26 @@ def read_osm(elements: Iterable[Element], settings: RoadSettings) -> Layout:
     return lay_out(streets, lit)
 
 
-def _collect(
-    elements: Iterable[Element],
-) -> tuple[dict[str, tuple[float, float]], set[str], list[_Way]]:
-    degrees, signals, ways = {}, set(), []
-    node, way = None, None
-    for element in elements:
-        if element.tag in ("node", "way", "relation"):
-            node, way = None, None
-            # Editors keep deleted objects in the file.
-            if element.attributes.get("action") == "delete":
-                continue
-        if element.tag == "node":
-            node = element.text("id")
-            degrees[node] = _place(element)
-        elif element.tag == "way":
-            ways.append(way := _Way(element.text("id")))
-        elif element.tag == "nd" and way:
-            way.nodes.append(element.text("ref"))
-            if "lat" in element.attributes:
-                degrees[way.nodes[-1]] = _place(element)
-        elif element.tag == "tag" and way:
-            way.tags[element.text("k")] = element.text("v")
-        elif node and element.attributes == {"k": "highway", "v": "traffic_signals"}:
-            signals.add(node)
-    return degrees, signals, ways
+def _without_overlaps(runs: list[tuple[Way, list[str]]]) -> list[tuple[Way, list[str]]]:
+    """A stretch between two nodes goes to one way: a two-way one first, then the higher class."""
 
+    def claim(index: int) -> tuple[bool, float]:
+        tags = runs[index][0].tags
+        return not all(_driven(tags)), -_rank(tags)
 
-def _place(element: Element) -> tuple[float, float]:
-    longitude, latitude = element.number("lon"), element.number("lat")
-    if abs(longitude) > 180 or abs(latitude) > 90:
-        raise element.error(f"lat={latitude:g} lon={longitude:g} is not a place on Earth")
-    return longitude, latitude
+    taken: set[tuple[str, str]] = set()
+    kept: list[list[list[str]]] = [[] for _ in runs]
+    for index in sorted(range(len(runs)), key=claim):
+        way, nodes = runs[index]
+        driven, pieces = _driven(way.tags), [[nodes[0]]]
+        for start, end in itertools.pairwise(nodes):
+            arcs = set(itertools.compress(((start, end), (end, start)), driven))
+            if arcs <= taken:
+                pieces.append([])
+            pieces[-1].append(end)
+            taken |= arcs
+        kept[index] = [piece for piece in pieces if len(piece) > 1]
+    return [(way, piece) for (way, _), pieces in zip(runs, kept, strict=True) for piece in pieces]
 
 
 def _admits_cars(tags: dict[str, str], private_roads: bool) -> bool:
@@ -137,14 +119,28 @@ def _signalled_junction(
     return min(near)[1] if near else nodes[place]
 
 
-def _directions(way: _Way, part: int, start: str, end: str, line: Points) -> Iterator[Street]:
-    tags = way.tags
+def _is_roundabout(tags: dict[str, str]) -> bool:
+    return tags.get("junction") in ("roundabout", "circular")
+
+
+def _driven(tags: dict[str, str]) -> tuple[bool, bool]:
+    """Whether cars go along the way, and whether against it."""
+    implied = _is_roundabout(tags) or tags["highway"].startswith("motorway")
+    one_way = tags.get("oneway", "yes" if implied else "no")
+    return one_way not in ("-1", "reverse"), one_way not in ("yes", "true", "1")
+
+
+def _rank(tags: dict[str, str]) -> float:
     kind = tags["highway"].removesuffix("_link")
-    roundabout = tags.get("junction") in ("roundabout", "circular")
-    one_way = tags.get("oneway", "yes" if roundabout or kind == "motorway" else "no")
-    forward, backward = one_way not in ("-1", "reverse"), one_way not in ("yes", "true", "1")
+    is_link = kind != tags["highway"]
+    return 1 if _is_roundabout(tags) else -list(_CLASSES).index(kind) - is_link / 2
+
+
+def _directions(way: Way, part: int, start: str, end: str, line: Points) -> Iterator[Street]:
+    tags = way.tags
+    kind, rank = tags["highway"].removesuffix("_link"), _rank(tags)
+    forward, backward = _driven(tags)
     two_way = forward and backward
-    rank = 1 if roundabout else -list(_CLASSES).index(kind) - (kind != tags["highway"]) / 2
     usual_lanes = 2 if two_way or tags["highway"] == "motorway" else 1
     each_way = _count(tags.get("lanes"), usual_lanes) // (1 + two_way)
     for side, driven in (("forward", forward), ("backward", backward)):

@@ -1,5 +1,6 @@
 """Reads the lanes that cars may use, with their turns and lights, from a SUMO network."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -16,9 +17,9 @@ from sim.roads.layout import (
     without_repeats,
 )
 from sim.roads.settings import RoadSettings
+from sim.roads.sumo_lights import is_off, read_light, refuse_unless_cycle
 from sim.roads.xml_stream import Element
 
-_SIGNAL_LETTERS = frozenset("GgyYruoOs")
 _LONGEST_LANE = 1e6
 
 
@@ -46,7 +47,8 @@ def read_sumo_net(elements: Iterable[Element], settings: RoadSettings) -> Layout
         elif element.tag == "connection":
             connections.append(element)
 
-    layout = Layout([], [], [_light(program) for program in programs.values()])
+    programs = {name: each for name, each in programs.items() if not is_off(each.element)}
+    layout = Layout([], [], [read_light(each.element, each.children) for each in programs.values()])
     lanes: dict[tuple[str, int], tuple[int, int]] = {}
     for name, edge in edges.items():
         if edge.element.attributes.get("function", "normal") != "normal":
@@ -64,6 +66,12 @@ def read_sumo_net(elements: Iterable[Element], settings: RoadSettings) -> Layout
             priority = _priority(connection, connection.text("from") in main_roads)
             signal = _signal(connection, lights, layout.lights)
             layout.turns.append(Turn(*origin, *target, priority, *signal))
+    if not settings.trace:  # A trace's vehicles have already obeyed the lights.
+        signals = defaultdict(set)
+        for turn in layout.turns:
+            signals[turn.light].add(turn.signal)
+        for index, program in enumerate(programs.values()):
+            refuse_unless_cycle(program.element, program.children, signals[index])
     layout.open_dead_ends()
     return layout
 
@@ -97,19 +105,6 @@ def _shape(lane: Element) -> Points:
         raise lane.error(f"this lane is over {_LONGEST_LANE / 1000:,.0f} km long")
     distinct = without_repeats(points)
     return distinct if len(distinct) > 1 else points[:2]
-
-
-def _light(program: _Parent) -> Light:
-    if not program.children:
-        raise program.element.error("<tlLogic> has no phases")
-    states = [phase.text("state") for phase in program.children]
-    for phase, state in zip(program.children, states, strict=True):
-        if len(state) != len(states[0]) or not _SIGNAL_LETTERS.issuperset(state):
-            raise phase.error(f"state {state!r} is not {len(states[0])} of the letters GgyruoOs")
-        if phase.seconds("duration") <= 0:
-            raise phase.error("a phase's duration must be above 0")
-    durations = [phase.seconds("duration") for phase in program.children]
-    return Light(durations, states, program.element.number("offset", 0.0))
 
 
 def _end(connection: Element, side: str, edges: dict[str, _Parent]) -> tuple[str, int]:
