@@ -27,6 +27,7 @@ from sim.can.car import (
 from sim.can.databases import read_database
 from sim.can.described import Rates, choose_bus, describe, guess_sources, stated_rates
 from sim.can.frames import BIT_RATE_SWITCH, Frames
+from sim.can.j1939 import no_transport
 from sim.can.mapping import with_beacon_speed, with_signals
 from sim.can.settings import CARS, MAIN_BUS, BusSettings, Segment
 
@@ -104,7 +105,9 @@ def _build_bus(
     with under("events"):
         messages = with_events(messages, segment)
     if capture is None:
+        _note_aperiodic(messages, segment, notes)
         messages = _with_guesses(_with_default_period(messages, segment, notes), segment, notes)
+    _refuse_transport(messages)
     bitrates = _bitrates(segment, rates, messages, notes)
     with under("signals"):
         messages = with_signals(messages, segment.signals, notes)
@@ -127,7 +130,7 @@ def _read(name: str, segment: Segment, notes: list[str]) -> tuple[list[Message],
     loaded = read_database(path)
     notes += loaded.notes
     bus = choose_bus(loaded.database, segment.database_bus, notes)
-    return describe(loaded.database, bus, path, segment, notes), stated_rates(loaded.database, bus)
+    return describe(loaded, bus, path, segment, notes), stated_rates(loaded.database, bus)
 
 
 def _bitrates(
@@ -154,6 +157,18 @@ def _with_periods(messages: list[Message], segment: Segment) -> list[Message]:
     return [changed.get(message, message) for message in messages]
 
 
+def _note_aperiodic(messages: list[Message], segment: Segment, notes: list[str]) -> None:
+    silenced = {find_message(messages, name) for name in segment.periods}
+    silent = [m for m in messages if m.trigger == Trigger.NEVER and m not in silenced]
+    if long := [message for message in silent if message.needs_transport]:
+        notes.append(f"{no_transport(long)}; with no cycle time, nothing is sent for that")
+    if events := len(silent) - len(long):
+        notes.append(
+            f"{events} of the {len(messages)} messages are sent only on events, and are silent; "
+            "`events` or `periods` would send them"
+        )
+
+
 def _with_default_period(
     messages: list[Message], segment: Segment, notes: list[str]
 ) -> list[Message]:
@@ -169,6 +184,16 @@ def _with_default_period(
         )
     changed = {message: replace(message, period_ns=period or 0) for message in untimed}
     return [changed.get(message, message) for message in messages]
+
+
+def _refuse_transport(messages: list[Message]) -> None:
+    if long := [message for message in messages if message.needs_transport and message.period_ns]:
+        silenced = ", ".join(f"{message.name}: null" for message in long)
+        raise SettingError(
+            f"{no_transport(long)}; give a `capture`, whose transport frames are sent as they "
+            f"are, or run the rest with `periods: {{{silenced}}}`",
+            "database",
+        )
 
 
 def _with_guesses(messages: list[Message], segment: Segment, notes: list[str]) -> list[Message]:
@@ -213,7 +238,10 @@ def _with_gateway(messages: list[Message], settings: BusSettings) -> list[Messag
 
 def _check_capacity(car: Car) -> None:
     if not car.ids:
-        raise SettingError(f"nothing is sent on bus {car.buses[car.monitored].name}", "monitor")
+        cause = f"nothing is sent on bus {car.buses[car.monitored].name}"
+        if car.known_on(car.monitored):
+            cause += "; no message is periodic, so name some under `periods` or `events`"
+        raise SettingError(cause, "monitor")
     if len(car.messages) > MOST_MESSAGES:
         raise SettingError(
             f"{len(car.messages):,} messages are sent; the most is {MOST_MESSAGES:,}"

@@ -66,6 +66,12 @@ class Message:
     """The bus of the original, if the gateway sends it. `offset_ns` is then the delay."""
     learned: bool = False
     """Its timing comes from its bus's capture."""
+    j1939: bool = False
+    """Its database makes it a parameter group on classic CAN."""
+
+    @property
+    def needs_transport(self) -> bool:
+        return self.j1939 and self.length > 8
 
     @property
     def flags(self) -> int:

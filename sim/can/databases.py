@@ -5,9 +5,10 @@ import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from logging.handlers import BufferingHandler
 from pathlib import Path
+from xml.etree import ElementTree
 
 import cantools.database
 from cantools.database.can import Database
@@ -25,6 +26,7 @@ _SIGNS = {
 }
 # cantools' own defaults: the tools that write DBC and SYM are Windows programs.
 _ENCODINGS = {"arxml": "utf-8", "kcd": "utf-8", "sym": "cp1252", "dbc": "cp1252"}
+_SYM_SYMBOL = re.compile(r'^[ \t]*\["?(.+?)"?\]', re.M)
 _PLACE = re.compile(r"(?: at|:) line (\d+), column \d+")
 
 
@@ -33,6 +35,10 @@ class LoadedDatabase:
     database: Database
     notes: tuple[str, ...]
     """What is wrong with the file, and what was assumed in order to load it."""
+    unscheduled: frozenset[str] = frozenset()
+    """Messages that a KCD or SYM file says are not periodic, whatever their cycle time."""
+    bit_rate_switch: bool = True
+    """For CAN FD messages that do not say."""
 
 
 def read_database(path: Path) -> LoadedDatabase:
@@ -53,7 +59,32 @@ def read_database(path: Path) -> LoadedDatabase:
             message.refresh(strict=True)
         except Error as error:
             notes.append(str(error))
-    return LoadedDatabase(database, tuple(notes))
+    loaded = LoadedDatabase(database, tuple(notes))
+    if kind == "kcd":
+        return replace(loaded, unscheduled=_triggered_in_kcd(text))
+    return _with_sym_details(loaded, text) if kind == "sym" else loaded
+
+
+def _triggered_in_kcd(text: str) -> frozenset[str]:
+    """cantools passes over this. With an interval and no count, a message repeats for ever."""
+    return frozenset(
+        message.get("name", "")
+        for message in ElementTree.fromstring(text).iterfind(".//{*}Message")
+        if message.get("triggered") in ("true", "1")
+        if message.get("count", "0") != "0" or message.get("interval", "0") == "0"
+    )
+
+
+def _with_sym_details(loaded: LoadedDatabase, text: str) -> LoadedDatabase:
+    """cantools passes over the CAN FD types, the bit-rate switch, and cycles that are paused."""
+    head, *parts = _SYM_SYMBOL.split(text)
+    symbols = list(zip(parts[::2], parts[1::2], strict=True))
+    fd = {name for name, body in symbols if re.search(r"(?im)^\s*Type\s*=\s*FD", body)}
+    paused = {name for name, body in symbols if re.search(r"(?m)^\s*CycleTime\s*=\S* *-p", body)}
+    for message in loaded.database.messages:
+        message.is_fd = message.name in fd
+    switches = not re.search(r"(?im)^\s*BRS\s*=\s*False", head)
+    return replace(loaded, unscheduled=frozenset(paused), bit_rate_switch=switches)
 
 
 def _read_text(path: Path) -> tuple[str, str]:

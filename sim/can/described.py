@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,7 +13,9 @@ from cantools.database import can as dbc
 
 from foundation.errors import InputError, SettingError, unknown
 from foundation.units import MICROSECOND, MILLISECOND
-from sim.can.car import Ecu, Message
+from sim.can.attributes import Attributes, is_event, is_j1939
+from sim.can.car import Ecu, Message, Trigger
+from sim.can.databases import LoadedDatabase
 from sim.can.frames import BIT_RATE_SWITCH, EXTENDED, FD, Frames
 from sim.can.lengths import FD_LENGTHS
 from sim.can.settings import Segment, SignalSource
@@ -32,9 +35,10 @@ class Rates(NamedTuple):
 
 
 def describe(
-    database: dbc.Database, bus: dbc.Bus | None, path: Path, segment: Segment, notes: list[str]
+    loaded: LoadedDatabase, bus: dbc.Bus | None, path: Path, segment: Segment, notes: list[str]
 ) -> list[Message]:
-    """Every message that a bus can carry. One with no cycle time has the period 0."""
+    """Every message that a bus can carry. One that is not periodic has the period 0."""
+    database = loaded.database
     nodes = {node.name: node for node in database.nodes}
     messages: dict[tuple[int, bool], Message] = {}
     for entry in database.messages:
@@ -45,8 +49,9 @@ def describe(
             continue
         sender = next((name for name in entry.senders if name not in _NOBODY), None)
         try:
-            ecu = _ecu(sender or unnamed_ecu(entry.frame_id), nodes.get(sender or ""), segment)
-            message = _message(entry, ecu, segment.queue_depth, notes)
+            node = Attributes(database, nodes.get(sender or ""))
+            ecu = _ecu(sender or unnamed_ecu(entry.frame_id), node, segment)
+            message = _message(entry, loaded, ecu, segment.queue_depth, notes)
         except (ValueError, TypeError, OverflowError) as error:
             raise InputError(f"{entry.name} has a bad attribute: {error}", path) from None
         first = messages.setdefault((entry.frame_id, entry.is_extended_frame), message)
@@ -64,10 +69,15 @@ def describe(
 
 def stated_rates(database: dbc.Database, bus: dbc.Bus | None) -> Rates:
     def possible(rate: Any, most: int) -> int | None:
-        return int(rate) if isinstance(rate, int | float) and 10_000 <= rate <= most else None
+        with suppress(ValueError, TypeError):
+            if 10_000 <= float(rate) <= most:
+                return int(float(rate))
+        return None
 
-    data = (bus and bus.fd_baudrate) or _attribute(database, "BaudrateCANFD")
-    return Rates(possible(bus and bus.baudrate, 1_000_000), possible(data, 12_000_000))
+    stated = Attributes(database, database)
+    nominal = stated.get("Baudrate", bus and bus.baudrate)
+    data = stated.get("BaudrateCANFD", bus and bus.fd_baudrate)
+    return Rates(possible(nominal, 1_000_000), possible(data, 12_000_000))
 
 
 def unnamed_ecu(can_id: int) -> str:
@@ -118,53 +128,67 @@ def choose_bus(database: dbc.Database, name: str | None, notes: list[str]) -> db
     return largest
 
 
-def _attribute(item: Any, name: str, default: Any = None) -> Any:
-    attributes = item.dbc.attributes if item is not None and item.dbc else {}
-    return attributes[name].value if name in attributes else default
-
-
-def _ecu(name: str, node: dbc.Node | None, segment: Segment) -> Ecu:
+def _ecu(name: str, node: Attributes, segment: Segment) -> Ecu:
     return Ecu(
         name,
-        fifo=_attribute(node, "TransmitQueue", segment.transmit_queue) == "fifo",
-        jitter_ns=float(_attribute(node, "TaskJitter", segment.jitter / MICROSECOND)) * MICROSECOND,
-        clock_error=float(_attribute(node, "ClockError", 0)),
+        fifo=str(node.get("TransmitQueue", segment.transmit_queue)).lower() == "fifo",
+        jitter_ns=float(node.get("TaskJitter", segment.jitter / MICROSECOND)) * MICROSECOND,
+        clock_error=float(node.get("ClockError", 0)),
         clock_drift=segment.clock_drift,
-        clock_of=_attribute(node, "ClockOf"),
+        clock_of=node.get("ClockOf"),
     )
 
 
-def _message(entry: dbc.Message, ecu: Ecu, depth: int, notes: list[str]) -> Message:
+def _message(
+    entry: dbc.Message, loaded: LoadedDatabase, ecu: Ecu, depth: int, notes: list[str]
+) -> Message:
+    database = loaded.database
+    stated, j1939 = Attributes(database, entry), is_j1939(database, entry)
     flags = EXTENDED if entry.is_extended_frame else 0
     length = next(size for size in FD_LENGTHS if size >= entry.length)
     if entry.is_fd or length > 8:
-        flags |= FD | (BIT_RATE_SWITCH if int(_attribute(entry, "CANFD_BRS", 1)) else 0)
+        switches = stated.is_on("CANFD_BRS", loaded.bit_rate_switch)
+        flags |= FD | (BIT_RATE_SWITCH if switches else 0)
+    if length > 8 and not (entry.is_fd or j1939) and (kind := stated.get("VFrameFormat")):
+        notes.append(f"{entry.name} is marked {kind}, but its {entry.length} bytes need CAN FD")
     signals = _signals(entry, length, notes)
     described = [signal for signal in entry.signals if signal.name in signals]
+    initial = {
+        signal.name: signal.raw_initial
+        if signal.raw_initial is not None
+        else float(Attributes(database, signal).get("GenSigStartValue", 0))
+        for signal in described
+    }
     payloads = []
     for page in _pages(entry.signal_tree, signals)[:_MOST_PAGES]:
         payload = 0
         for signal in described:
             own = signals[signal.name]
-            if signal.raw_initial and any(page.bits & p.mask == p.bits for p in own.pages):
-                payload = own.pattern(signal.raw_initial).onto(payload)
+            if initial[own.name] and any(page.bits & p.mask == p.bits for p in own.pages):
+                payload = own.pattern(initial[own.name]).onto(payload)
         payloads.append(page.onto(payload))
-    delays = [float(delay) for delay in _attribute(entry, "SendDelays", "0").split()]
+    delays = [float(delay) for delay in str(stated.get("SendDelays", 0)).split()]
+    on_events = entry.name in loaded.unscheduled or is_event(stated.get("GenMsgSendType", ""))
+    cycle_ms = 0 if on_events else float(stated.get("GenMsgCycleTime", entry.cycle_time or 0))
+    # Such messages get no `default_period` either.
+    never = on_events or (j1939 and length > 8 and not cycle_ms)
     return Message(
         entry.name,
         entry.frame_id,
         ecu,
         payload_table(payloads, flags, length),
-        period_ns=max(0, float(entry.cycle_time or 0) * MILLISECOND),
-        offset_ns=max(0, float(_attribute(entry, "GenMsgStartDelayTime", 0)) * MILLISECOND),
+        period_ns=max(0, cycle_ms * MILLISECOND),
+        trigger=Trigger.NEVER if never else Trigger.CLOCK,
+        offset_ns=max(0, float(stated.get("GenMsgStartDelayTime", 0)) * MILLISECOND),
         delays_ns=np.array(delays or [0.0]) * MICROSECOND,
         depth=depth,
         signals=signals,
         sources={
             signal.name: _source(text)
             for signal in described
-            if (text := _attribute(signal, "SignalSource"))
+            if (text := Attributes(database, signal).get("SignalSource"))
         },
+        j1939=j1939,
     )
 
 

@@ -1,5 +1,6 @@
 """Where a signal lies in a payload. A payload is one little-endian integer here."""
 
+import math
 import struct
 from dataclasses import dataclass
 
@@ -57,13 +58,27 @@ class Signal:
 
     @property
     def declared_raw_range(self) -> tuple[float, float]:
-        """What its bits can hold and its database allows."""
+        """What its bits can hold and its database allows. [0|1] is an editor's default."""
         low, high = self.raw_range
         if self.minimum is None or self.maximum is None:
             return low, high
         least, most = sorted((self.to_raw(self.minimum), self.to_raw(self.maximum)))
         least, most = max(low, least), min(high, most)
-        return (least, most) if least < most else (low, high)
+        unset = {self.minimum, self.maximum} == {0, 1}
+        return (least, most) if least < most and not unset else (low, high)
+
+    @property
+    def quantity_raw_range(self) -> tuple[float, float]:
+        """The declared range, unless it is only what some number of bits can count.
+
+        Editors write such a range for a new signal, and leave it when the signal is widened or
+        scaled: opendbc has speeds with [0|1], [0|7] and [0|255].
+        """
+        ends = self.minimum or 0, self.maximum or 0
+        raw_ends = self.to_raw(ends[0]), self.to_raw(ends[1])
+        if all(map(_is_binary_limit, ends)) or all(map(_is_binary_limit, raw_ends)):
+            return self.raw_range
+        return self.declared_raw_range
 
     def to_raw(self, value: float) -> float:
         raw = (value - self.offset) / self.scale
@@ -75,3 +90,8 @@ class Signal:
         positions = self.positions
         bits = sum((int(raw) >> bit & 1) << place for bit, place in enumerate(positions))
         return Pattern(sum(1 << place for place in positions), bits)
+
+
+def _is_binary_limit(end: float) -> bool:
+    """Whether it is, apart from its sign, a power of two or one less."""
+    return any(math.frexp(abs(end) + extra)[0] == 0.5 for extra in (0, 1))

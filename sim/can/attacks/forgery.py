@@ -11,6 +11,7 @@ from sim.can.attacks.base import CanAttack
 from sim.can.attacks.plan import Action, Plan
 from sim.can.car import Car, find_message, find_signal
 from sim.can.frames import BIT_RATE_SWITCH, EXTENDED, FD, REMOTE
+from sim.can.j1939 import no_transport
 from sim.can.lengths import FD_LENGTHS
 from sim.can.settings import LARGEST_STANDARD_ID, CanId
 from sim.can.signals import Pattern
@@ -70,7 +71,8 @@ class Forgery(CanAttack):
         pattern, length = parse_hex(self.data)
         base, flags = None, fitting_flags(self.id, length)
         with suppress(SettingError):  # An attacker may send an ID that the car does not know.
-            base = find_message(car.known_on(self.bus_in(car)), self.id)
+            known = [m for m in car.known_on(self.bus_in(car)) if not m.needs_transport]
+            base = find_message(known, self.id)
             flags = base.flags & ~REMOTE | flags & ~EXTENDED
         beyond = Pattern((1 << 8 * max(length, base.length if base else 0)) - (1 << 8 * length))
         return Plan(
@@ -80,6 +82,9 @@ class Forgery(CanAttack):
     def _by_signal(self, car: Car, action: Action, name: str, value: float) -> Plan:
         with under("signal"):
             message, signal = find_signal(car.known_on(self.bus_in(car)), name)
+        if message.needs_transport:
+            remedy = "forge a single frame with `id` and `data`"
+            raise SettingError(f"{no_transport([message])}; {remedy}", "signal")
         raw, (low, high) = signal.to_raw(value), signal.raw_range
         if not low <= raw <= high:
             least, most = sorted(end * signal.scale + signal.offset for end in (low, high))

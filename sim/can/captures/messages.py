@@ -12,6 +12,7 @@ from sim.can.captures.tracks import message_key, skipped_frames, split
 from sim.can.car import MOST_MESSAGES, Ecu, Message, message_name
 from sim.can.described import unnamed_ecu
 from sim.can.frames import EXTENDED, REMOTE, Frames
+from sim.can.j1939 import match_groups
 from sim.can.settings import LARGEST_STANDARD_ID, Segment
 
 _IRREGULAR_DEPTH = 16
@@ -34,10 +35,12 @@ def captured_messages(
     drift = 0 if plays else segment.clock_drift
     phase = 0 if plays or segment.ecu_phases == "captured" else None
     known = {message_key(message.can_id, message.flags): message for message in described}
+    frame_counts = {key: len(track.rows) for key, track in tracks.items()}
+    entries = _entries(frame_counts, known)
     ids = [key >> 2 for key in tracks]
     messages = []
     for (key, track), leader in zip(tracks.items(), group(list(tracks.values())), strict=True):
-        entry, payloads = known.pop(key, None), capture[track.rows]
+        entry, payloads = entries.get(key), capture[track.rows]
         name = entry.name if entry else message_name(key >> 2) + ("_remote" if key & REMOTE else "")
         sender = unnamed_ecu(ids[leader])
         if entry and entry.ecu.name != unnamed_ecu(entry.can_id):
@@ -57,8 +60,9 @@ def captured_messages(
             )
         )
     if described:
-        named = len(described) - len(known)
-        notes.append(f"the database names {named} of the capture's {len(messages)} messages")
+        note = f"the database names {len(entries)} of the capture's {len(messages)} messages"
+        by_group = len(entries.keys() - known.keys())
+        notes.append(f"{note}, {by_group} of them by J1939 parameter group" if by_group else note)
     skipped = sum(skipped_frames(capture.time_ns[t.rows]) for t in tracks.values() if not t.regular)
     if (share := skipped / (skipped + len(capture))) >= _NOTABLE_LOSS and not plays:
         notes.append(
@@ -71,8 +75,25 @@ def captured_messages(
                 f"{message.name} has more than 11 bits; it is sent under that ID, with the "
                 "length of 0x7FF and the lowest priority"
             )
-    unsent = [replace(message, period_ns=0, sources={}) for message in known.values()]
+    used = {entry.can_id for entry in entries.values() if entry.flags & EXTENDED}
+    unsent = [
+        replace(message, period_ns=0, sources={})
+        for key, message in known.items()
+        if key not in tracks and not (message.flags & EXTENDED and message.can_id in used)
+    ]
     return [with_checksums(message) for message in messages] + unsent
+
+
+def _entries(frame_counts: dict[int, int], known: dict[int, Message]) -> dict[int, Message]:
+    """What the database says of each captured message, by `message_key`."""
+    extended = {
+        key >> 2: count
+        for key, count in frame_counts.items()
+        if key & (EXTENDED | REMOTE) == EXTENDED
+    }
+    by_group = match_groups(extended, [m for m in known.values() if m.flags & EXTENDED])
+    exact = {key: known[key] for key in frame_counts if key in known}
+    return {message_key(can_id, EXTENDED): entry for can_id, entry in by_group.items()} | exact
 
 
 def _seamless_rows(payloads: Frames) -> int:

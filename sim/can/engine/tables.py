@@ -135,9 +135,10 @@ def _content(signal: Signal, source: SignalSource) -> dict[str, object]:
     if source.follows in CHECKSUMS:
         largest = 2**signal.width - 1
         return content | {"gain": source.scale, "bias": source.offset, "low": 0, "high": largest}
-    low, high = signal.declared_raw_range
     if source.follows not in QUANTITIES:
+        low, high = signal.declared_raw_range
         return content | {"low": max(low, 0), "high": min(high, max(low, 0) + 2**32 - 1)}
+    low, high = signal.quantity_raw_range
     factor, _ = unit_factor(source.follows, signal.unit)
     return content | {
         "gain": factor * source.scale / signal.scale,

@@ -49,7 +49,7 @@ def test_asc_ids_that_are_stated_twice_or_not_at_all(read):
     )
     found = [frame[:2] for frame in describe(read(head + rows))]
     assert found == [(291, FD), (0x123, FD), (0x1A0, EXTENDED), (0xFFF, 0)]
-    with pytest.raises(InputError, match=":2: the ID 'EEC1'.*numeric IDs"):
+    with pytest.raises(InputError, match=r":2: the ID 'EEC1'.*numeric IDs"):
         read(head + "0.1 1 EEC1 Rx d 0\n")
 
 
@@ -120,7 +120,7 @@ def test_a_title_that_gives_another_unit_is_not_ignored(read, row):
 def test_a_further_column_that_changes_the_frames_is_not_ignored(read, name, usual, other):
     text = f"timestamp,arbitration_id,data_field,{name}\n1.5,123,,{usual}\n2.5,123,,{{}}\n"
     assert len(read(text.format(usual))) == 2
-    with pytest.raises(InputError, match=":3: the row .* a column that is not read"):
+    with pytest.raises(InputError, match=r":3: the row .* a column that is not read"):
         read(text.format(other))
 
 
