@@ -93,5 +93,6 @@ class Signal:
 
 
 def _is_binary_limit(end: float) -> bool:
-    """Whether it is, apart from its sign, a power of two or one less."""
-    return any(math.frexp(abs(end) + extra)[0] == 0.5 for extra in (0, 1))
+    """Whether it is, apart from its sign, one less than a power of two, or such a power from 8."""
+    size = abs(end)
+    return math.frexp(size + 1)[0] == 0.5 or (size >= 8 and math.frexp(size)[0] == 0.5)
