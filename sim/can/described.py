@@ -51,7 +51,7 @@ def describe(
         try:
             node = Attributes(database, nodes.get(sender or ""))
             ecu = _ecu(sender or unnamed_ecu(entry.frame_id), node, segment)
-            message = _message(entry, loaded, ecu, segment.queue_depth, notes)
+            message = _message(entry, loaded, ecu, segment, notes)
         except (ValueError, TypeError, OverflowError) as error:
             raise InputError(f"{entry.name} has a bad attribute: {error}", path) from None
         first = messages.setdefault((entry.frame_id, entry.is_extended_frame), message)
@@ -140,7 +140,7 @@ def _ecu(name: str, node: Attributes, segment: Segment) -> Ecu:
 
 
 def _message(
-    entry: dbc.Message, loaded: LoadedDatabase, ecu: Ecu, depth: int, notes: list[str]
+    entry: dbc.Message, loaded: LoadedDatabase, ecu: Ecu, segment: Segment, notes: list[str]
 ) -> Message:
     database = loaded.database
     stated, j1939 = Attributes(database, entry), is_j1939(database, entry)
@@ -169,19 +169,20 @@ def _message(
         payloads.append(page.onto(payload))
     delays = [float(delay) for delay in str(stated.get("SendDelays", 0)).split()]
     on_events = entry.name in loaded.unscheduled or is_event(stated.get("GenMsgSendType", ""))
-    cycle_ms = 0 if on_events else float(stated.get("GenMsgCycleTime", entry.cycle_time or 0))
-    # Such messages get no `default_period` either.
-    never = on_events or (j1939 and length > 8 and not cycle_ms)
+    cycle_ms = float(stated.get("GenMsgCycleTime", entry.cycle_time or 0))
+    # `default_period` asks for every message without a cycle time that can be sent.
+    asked_for = segment.default_period and not cycle_ms
+    never = (on_events and not asked_for) or (j1939 and length > 8 and not cycle_ms)
     return Message(
         entry.name,
         entry.frame_id,
         ecu,
         payload_table(payloads, flags, length),
-        period_ns=max(0, cycle_ms * MILLISECOND),
+        period_ns=0 if never else max(0, cycle_ms * MILLISECOND),
         trigger=Trigger.NEVER if never else Trigger.CLOCK,
         offset_ns=max(0, float(stated.get("GenMsgStartDelayTime", 0)) * MILLISECOND),
         delays_ns=np.array(delays or [0.0]) * MICROSECOND,
-        depth=depth,
+        depth=segment.queue_depth,
         signals=signals,
         sources={
             signal.name: _source(text)

@@ -40,9 +40,8 @@ class Source(DataFile):
     def skip_titles(self, row: re.Pattern[str]) -> int:
         """How many opening lines hold nothing like a `row`. A damaged frame is no title."""
         lines = self.head_lines
-        count = next(
-            n for n, line in enumerate(lines) if row.match(line) or _PART_OF_A_FRAME.search(line)
-        )
+        framed = (row.match(line) or _PART_OF_A_FRAME.search(line) for line in lines)
+        count = next((number for number, found in enumerate(framed) if found), 0)
         self.refuse_other_time_unit(count)
         self.passed_over["lines above the first frame"] += sum(
             bool(re.search(r"\w", line)) for line in lines[:count]

@@ -132,7 +132,8 @@ def test_kcd_and_sym_say_the_same_in_their_own_words(tmp_path):
         '<Message id="0x6" name="Burst" length="1" triggered="true" interval="20" count="3"/>'
         '<Message id="0x7" name="Event" length="1" triggered="true"/></Bus></NetworkDefinition>'
     )
-    assert car_from(database=str(tmp_path / "car.kcd"), default_period=SECOND).ids == [5]
+    assert car_from(database=str(tmp_path / "car.kcd")).ids == [5]
+    assert car_from(database=str(tmp_path / "car.kcd"), default_period=SECOND).ids == [5, 7]
     (tmp_path / "car.sym").write_text(
         'FormatVersion=6.0 // Do not edit this line!\nTitle="Car"\nBRS=False\n{SEND}\n'
         "[Short]\nID=005h\nType=FDStandard\nLen=8\nCycleTime=20\n"
