@@ -10,7 +10,9 @@ from scipy.optimize import nnls
 
 from accelerators.device import Device, Error
 from accelerators.measurements import Measurement
+from accelerators.settings import FOLDINGS
 from foundation.errors import InputError
+from foundation.settings import bundled_names
 
 _POWER = ("power", "base_w", "load_w")
 _COLUMNS = {"latency": ("latency_us",), "power": ("chip_w", "board_w")}
@@ -30,6 +32,11 @@ class Comparison:
 
     def error(self, prediction: float) -> float:
         return abs(prediction / self.row.values[self.quantity] - 1)
+
+    @property
+    def tuned(self) -> bool:
+        """The paper gives no foldings, and the bundled ones were chosen to match its figures."""
+        return self.row.settings.folding in bundled_names(FOLDINGS, ".yaml")
 
     @property
     def group(self) -> str:
@@ -52,6 +59,11 @@ class Calibration:
     def errors(self, held_out: bool) -> dict[str, Error]:
         return _errors(self.comparisons, held_out)
 
+    @property
+    def tuned(self) -> list[str]:
+        """The groups whose error is no prediction, even with a network left out of the fit."""
+        return sorted({comparison.group for comparison in self.comparisons if comparison.tuned})
+
 
 def calibrate(measurements: Sequence[Measurement]) -> Calibration:
     calibration = Calibration({}, [], [])
@@ -66,7 +78,9 @@ def calibrate(measurements: Sequence[Measurement]) -> Calibration:
         refitted = {comparison.group for comparison in comparisons}
         kept = {group: error for group, error in device.held_out.items() if group not in refitted}
         expected = kept | _errors(comparisons, held_out=True)
-        calibration.devices[platform] = device.model_copy(update={"held_out": expected})
+        tuned = {*device.tuned} - refitted | {each.group for each in comparisons if each.tuned}
+        errors = {"held_out": expected, "tuned": tuple(sorted(tuned))}
+        calibration.devices[platform] = device.model_copy(update=errors)
         calibration.comparisons.extend(comparisons)
     return calibration
 

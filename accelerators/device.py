@@ -94,6 +94,8 @@ class Device(Settings, ABC):
     float_work: FloatSettings
     held_out: dict[str, Error] = Field(default_factory=dict)
     """The relative errors to expect, as `calibrate` found them."""
+    tuned: tuple[str, ...] = ()
+    """Those of `held_out` that predict nothing, as the foldings were chosen to match them."""
 
     @abstractmethod
     def estimate(self, shapes: Shapes, settings: AcceleratorSettings, batch: int = 1) -> Estimate:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from accelerators import charts
-from accelerators.device import Cost, Error, Step
+from accelerators.device import Cost, Device, Error, Step
 from accelerators.estimate import Appraisal
 from accelerators.finn.folding import folding_file
 from accelerators.finn.fpga import Fpga
@@ -44,15 +44,18 @@ def estimate_report(
 
 
 def error_section(calibration: "Calibration") -> Section:
-    held_out = calibration.errors(held_out=True)
+    held_out = {group: _percent(error) for group, error in calibration.errors(True).items()}
+    held_out |= dict.fromkeys(calibration.tuned, "none: foldings tuned")
     rows = [
-        (group, _percent(error), _percent(held_out[group]) if group in held_out else None)
+        (group, _percent(error), held_out.get(group))
         for group, error in calibration.errors(held_out=False).items()
     ]
     note = (
         "fpga, cpu and gpu are latencies. Held out: each network is left out of the fit and "
         "predicted, which takes two or more. Runs on all of a CPU's cores are never fitted."
     )
+    if calibration.tuned:
+        note += " The bundled foldings were tuned on the paper's networks, so none is held out."
     header = ("quantity", "in the fit", "held out")
     return Section("Error, mean / worst", "\n".join([note, *calibration.notes]), header, rows)
 
@@ -61,7 +64,7 @@ def error_figures(calibration: "Calibration") -> dict[str, Any]:
     return {
         key: {group: dict(error) for group, error in calibration.errors(held_out).items()}
         for key, held_out in (("held_out", True), ("fitted", False))
-    }
+    } | {"tuned": calibration.tuned}
 
 
 def _layers(appraisal: Appraisal, blocks: bool, drawn: bool) -> Section:
@@ -116,20 +119,27 @@ def _notes(appraisal: Appraisal) -> Iterator[str]:
         )
         if found.fine.latency_ns > (wanted := appraisal.settings.latency or float("inf")):
             yield f"No design tried that fits reaches {wanted / MICROSECOND:g} µs."
-    if errors := ", ".join(
-        f"{group} {_percent(error)}" for group, error in device.held_out.items()
-    ):
-        yield f"{device.board}, held-out error (mean / worst): {errors}."
+    titles = "held-out error", "error on the networks that its foldings were tuned on"
+    for title, errors in zip(titles, _errors(device), strict=True):
+        if listed := ", ".join(f"{group} {_percent(error)}" for group, error in errors.items()):
+            yield f"{device.board}, {title} (mean / worst): {listed}."
+
+
+def _errors(device: Device) -> tuple[dict[str, Error], dict[str, Error]]:
+    """Those that are predictions, and those that are not."""
+    tuned = {group: error for group, error in device.held_out.items() if group in device.tuned}
+    return {group: error for group, error in device.held_out.items() if group not in tuned}, tuned
 
 
 def _figures(appraisal: Appraisal, shapes: Shapes) -> dict[str, Any]:
-    found = appraisal.estimate
+    found, (expected, tuned) = appraisal.estimate, _errors(appraisal.device)
     figures = {
         "board": appraisal.device.board,
         **_cost(found.fine),
         "coarse": _cost(found.coarse),
         **{key: round(value, 3 * (value < 10) or None) for key, value in found.figures.items()},
-        "expected_error": {key: dict(error) for key, error in appraisal.device.held_out.items()},
+        "expected_error": {key: dict(error) for key, error in expected.items()},
+        "tuned_error": {key: dict(error) for key, error in tuned.items()},
         "layers": [_step(step) for step in charts.by_layer(found.steps)],
     }
     if appraisal.folding:

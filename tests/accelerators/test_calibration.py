@@ -32,6 +32,7 @@ def test_the_bundled_boards_hold_the_fit_to_the_paper(fit):
     for platform, device in fit.devices.items():
         bundled = read_device(AcceleratorSettings(device=platform))
         assert constants(bundled) == pytest.approx(constants(device), rel=1e-3)
+        assert bundled.tuned == device.tuned
         assert max(len(keys) for _, *keys in device.fitted.values()) <= 4
         for group, error in device.held_out.items():
             assert dict(bundled.held_out[group]) == pytest.approx(dict(error), abs=1e-3)

@@ -20,6 +20,23 @@ def test_an_estimate_shows_every_layer_on_every_board(capsys, tmp_path):
     assert "Jetson Orin Nano" in (tmp_path / "page.html").read_text()
 
 
+def test_an_error_on_tuned_foldings_is_never_called_held_out(capsys, tmp_path):
+    estimate("sedan")
+    held_out = [line for line in capsys.readouterr().out.splitlines() if "held-out" in line]
+    assert [line.partition(",")[0] for line in held_out] == ["Raspberry Pi 5", "Jetson Orin Nano"]
+    assert printed(capsys, estimate, "sedan", accelerator="fpga")["expected_error"] == {}
+    assert printed(capsys, calibrate)["tuned"] == ["brams", "fpga", "fpga_power", "luts"]
+
+    rows = ["network,device,folding,latency_us"]
+    for name in ("ch-pruned", "sa-pruned"):
+        printed(capsys, estimate, name, accelerator="fpga", save_folding=tmp_path / f"{name}.yaml")
+        rows.append(f"{name},fpga,{name}.yaml,61")
+    (tmp_path / "mine.csv").write_text("\n".join(rows))
+    assert printed(capsys, calibrate, tmp_path / "mine.csv", out=tmp_path)["tuned"] == []
+    board = str(tmp_path / "fpga.yaml")
+    assert list(printed(capsys, estimate, "sedan", accelerator=board)["expected_error"]) == ["fpga"]
+
+
 def test_a_saved_folding_gives_the_same_estimate(capsys, tmp_path):
     path = tmp_path / "folding.yaml"
     first = printed(capsys, estimate, "sa-pruned", latency="45us", save_folding=path)
