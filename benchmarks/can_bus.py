@@ -1,14 +1,16 @@
-"""The compiled bus beside the per-frame SimPy one: python -m benchmarks.can_bus.
+"""The compiled bus beside a plain SimPy one: python -m benchmarks.can_bus.
 
-Ours is the whole CAN layer of a run, with payloads, jitter, attacks and recording. The peer is the
-tests' oracle, which sends fixed payloads on exact clocks.
+Ours is the whole CAN layer of a run, with payloads, jitter, attacks and recording. The peer does
+the least that a per-frame bus can: fixed frames of known length, on exact clocks, from a heap.
 """
 
-import functools
+import heapq
+import statistics
 import tempfile
 import time
-from collections.abc import Callable
 from pathlib import Path
+
+import simpy
 
 from foundation.units import MILLISECOND, SECOND
 from sim.attacks import Campaign
@@ -19,12 +21,13 @@ from sim.can.car import Car
 from sim.can.settings import BusSettings
 from sim.fleet import Motion
 from sim.results.recorder import Recorder
-from tests.sim.can.oracle import Oracle, wire_bits
+from tests.sim.can.oracle import frames_of, wire_bits
 
 VEHICLES = 1_000
 TICK = 100 * MILLISECOND
 DURATION = 10 * SECOND
-TARGET = 100
+TARGET = 60
+REPEATS = 5
 
 
 def ours(car: Car) -> tuple[float, float]:
@@ -47,22 +50,51 @@ def ours(car: Car) -> tuple[float, float]:
     return frames / spent, (DURATION - TICK) / SECOND / spent
 
 
-def peer(car: Car, measure: Callable[..., tuple[int, int]]) -> float:
+def plain_bus(car: Car, duration_ns: int) -> list[tuple[int, int]]:
+    """When each frame ended, and its ID."""
+    env, waiting, log = simpy.Environment(), [], []
+    woken = env.event()
+
+    def sender(message):
+        _, frame = next(frames_of(message))
+        bits, _ = wire_bits(frame.can_id, frame.flags, frame.data)
+        entry = frame.can_id, bits * SECOND // car.buses[0].bitrate
+        period_ns = round(message.period_ns)
+        yield env.timeout(round(message.offset_ns))
+        while True:
+            heapq.heappush(waiting, entry)
+            if not woken.triggered:
+                woken.succeed()
+            yield env.timeout(period_ns)
+
+    def bus():
+        nonlocal woken
+        while True:
+            if not waiting:
+                yield (woken := env.event())
+            can_id, length_ns = heapq.heappop(waiting)
+            yield env.timeout(length_ns)
+            log.append((env.now, can_id))
+
+    for message in car.messages:
+        env.process(sender(message))
+    env.process(bus())
+    env.run(duration_ns)
+    return log
+
+
+def peer(car: Car) -> float:
     began = time.process_time()
-    return len(Oracle(car, measure).run(DURATION)) / (time.process_time() - began)
+    return len(plain_bus(car, 10 * DURATION)) / (time.process_time() - began)
 
 
 def main() -> None:
     car = build_car(BusSettings())
-    rate, pace = ours(car)
-    print(f"ours, {VEHICLES:,} sedans       {rate:>12,.0f} frames/s  {pace:.1f}x real time")
-    peers = {"bit by bit": wire_bits, "lengths cached": functools.cache(wire_bits)}
-    for name, measure in peers.items():
-        slow = peer(car, measure)
-        print(
-            f"SimPy, {name:<17} {slow:>12,.0f} frames/s  "
-            f"ours is {rate / slow:.0f}x (target: {TARGET}x)"
-        )
+    trials = [(*ours(car), peer(car)) for _ in range(REPEATS)]
+    rate, pace, slow = map(statistics.median, zip(*trials, strict=True))
+    print(f"ours, {VEHICLES:,} sedans  {rate:>12,.0f} frames/s  {pace:.1f}x real time")
+    print(f"SimPy with a heap   {slow:>12,.0f} frames/s")
+    print(f"ours is {rate / slow:.0f}x (target: {TARGET}x)")
 
 
 if __name__ == "__main__":

@@ -57,6 +57,17 @@ def trained(work, name, inputs, overrides=(), **twin):
     return load_model(path)
 
 
+def in_windows(column):
+    return column[: len(column) // SIDE * SIDE].reshape(-1, SIDE)
+
+
+def counting_rule(normal, frames):
+    """The simplest baseline: an unknown ID is a flood, and a surplus of ID 0x316 a spoofed RPM."""
+    ids, most = in_windows(frames.can_id), (in_windows(normal.can_id) == 0x316).sum(axis=1).max()
+    spoofed = np.where((ids == 0x316).sum(axis=1) > most + 1, "spoof_rpm", "normal")
+    return np.where(np.isin(ids, normal.can_id).all(axis=1), spoofed, "dos")
+
+
 def real(data: Path, models) -> Iterator[list]:
     yield ["model", "traffic", "windows", "right", "false alarms", "rules: missed", "false alarms"]
     normal = read_log(data / "car_hacking_normal.csv")
@@ -64,6 +75,11 @@ def real(data: Path, models) -> Iterator[list]:
         f"real {kind}": (name, [read_log(data / f"car_hacking_{kind}.csv")])
         for kind, name in (("normal", "normal"), ("dos", "dos"), ("rpm", "spoof_rpm"))
     }
+    for title, (name, [frames]) in cases.items():
+        said, injected = counting_rule(normal, frames), in_windows(frames.label).any(axis=1)
+        right = percent(np.mean(said == np.where(injected, name, "normal")))
+        false_alarms = int(np.sum((said != "normal") & ~injected))
+        yield ["counting rule", title, len(said), right, false_alarms, None, None]
     car = build_car(BusSettings(capture_mode="play"), normal)
     gear = Spoof(target="car", id=0x43F, data="01 45 60 ff 6b 00 00 00")
     injected = [
