@@ -1,4 +1,4 @@
-"""The federated LSTM paper's best cell at its full schedule: about three million steps.
+"""The federated LSTM paper's most accurate cell at its full schedule: about three million steps.
 
 Run it again to resume. `reproduce federated-lstm --scale full` reuses its work.
 """
@@ -7,10 +7,10 @@ import argparse
 from functools import partial
 from pathlib import Path
 
-from scenarios.studies.federated_lstm_cells import HEADLINE, SCALES, Bench
+from scenarios.studies.federated_lstm_cells import HEADLINE, SCALES, SHIFTS, Bench
 from twins.learning.executor import open_executor
 
-PAPER_F1, TARGET_F1 = 0.9570, 0.95
+PAPER_F1, PAPER_BEST_F1, TARGET_F1 = 0.9570, 0.9690, 0.95
 
 
 def main() -> None:
@@ -26,10 +26,13 @@ def main() -> None:
         result = bench.result(HEADLINE, executor)
     print(f"{result['windows_a_client']:,} windows a client")
     print(f"{result['held_out_senders']} held-out senders")
-    for test in ("global", "local", "any_direction"):
+    for test in ("global", "local", *SHIFTS):
         if test in result:
             print(f"{test}:", ", ".join(f"{name} {x:.2%}" for name, x in result[test].items()))
-    print(f"macro F1 {result['global']['f1']:.2%}; paper {PAPER_F1:.2%}; target {TARGET_F1:.0%}")
+    print(f"macro F1 {result['global']['f1']:.2%} in one run; target {TARGET_F1:.0%}")
+    print(
+        f"the paper, on VeReMi Extension: {PAPER_F1:.2%} in this cell, {PAPER_BEST_F1:.2%} at best"
+    )
 
 
 if __name__ == "__main__":

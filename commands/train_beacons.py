@@ -17,12 +17,13 @@ from commands.output import (
 )
 from foundation.errors import InputError
 from foundation.files import refuse_overwrite
+from sim.results.privacy import describe_privacy
 
 _ROWS = {
     "federated": "Federated",
     "federated_on_local_tests": "Federated, on the clients' own tests",
-    "centralised": "Centralised",
-    "local_only": "Each client alone (mean)",
+    "centralised": "Centralised, with no privacy",
+    "local_only": "Each client alone, with no privacy (mean)",
 }
 
 
@@ -51,12 +52,17 @@ def train_beacons(
     plugins: Plugins = None,
     force: Force = False,
     as_json: AsJson = False,
+    frame_from: Annotated[
+        Path | None,
+        typer.Option(help="Public messages by which to lay the files over --map, under privacy."),
+    ] = None,
 ) -> None:
     """Train a beacon detector by federated learning, and test it on senders it never saw."""
     if out.suffix != ".safetensors" or out.is_dir():
         raise InputError("a model is a file whose name ends in .safetensors", out)
     refuse_overwrite(out, force)
     from scenarios.beacon_sources import read_messages, training_settings
+    from scenarios.public_frame import read_with_public_frame
     from twins.beacon_ids.corpus import Corpus
     from twins.beacon_ids.settings import WindowSpec
     from twins.beacon_ids.training import TableSettings, train_on_corpus
@@ -67,7 +73,11 @@ def train_beacons(
     settings = document.validate(TableSettings)
     with open_executor(executor, workers) as pool:
         spec = WindowSpec(settings.features, settings.lags)
-        corpus = Corpus(read_messages(sources, settings.features, map_file, seed), spec)
+        if frame_from or (settings.privacy and map_file):
+            tables = read_with_public_frame(sources, settings.features, map_file, frame_from, seed)
+        else:
+            tables = read_messages(sources, settings.features, map_file, seed)
+        corpus = Corpus(tables, spec, private=settings.privacy is not None)
         names = [Path(source).name for source in sources]
         with document.locating():
             model, figures = train_on_corpus(
@@ -85,12 +95,13 @@ def train_beacons(
             for name, scores in figures["results"].items()
         ),
     )
-    classes = figures["classes"]
+    classes, counts = figures["classes"], figures["confusion"]
+    shown = [at for at, row in enumerate(counts) if any(row) or any(each[at] for each in counts)]
     print_table(
         "Confusion: actual class by row",
-        ["", *map(str, range(len(classes)))],
-        ([f"{at} {classes[at]}", *row] for at, row in enumerate(figures["confusion"])),
+        ["", *map(str, shown)],
+        ([f"{at} {classes[at]}", *(counts[at][other] for other in shown)] for at in shown),
     )
     if spent := figures["privacy"]:
-        console.print("Privacy: ε = {epsilon:.3g} at δ = {delta:g}, for one {unit}".format(**spent))
+        console.print(f"Privacy of the saved model: {describe_privacy(spent)}")
     console.print(f"Saved {out}")

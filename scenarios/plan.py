@@ -6,9 +6,9 @@ from typing import TypeVar
 
 from accelerators.devices import read_device
 from foundation.errors import SettingError, under
-from foundation.units import TIME
 from scenarios.campaigns import plan_campaigns
 from scenarios.inputs import Inputs
+from scenarios.learning_checks import check_learning
 from scenarios.memory import refuse_if_too_large
 from scenarios.schema import CanSettings, Scenario
 from sim.attacks import Attack, Campaign
@@ -18,10 +18,8 @@ from sim.can.car import Car
 from sim.roads.demand import check_groups
 from sim.roads.maps import RoadMap, build_roads
 from twins.beacon_ids.fit import check_watch
-from twins.beacon_ids.settings import RULES
 from twins.can_ids.federated.plan import check_task
 from twins.can_ids.runtime.fit import check_fit
-from twins.learning.settings import LearningSettings
 
 Kind = TypeVar("Kind", bound=Attack)
 
@@ -58,7 +56,7 @@ def make_plan(scenario: Scenario, inputs: Inputs) -> Plan:
         roads = build_roads(scenario.roads, groups)
     with under("vehicles"):
         check_groups(roads, groups)
-    notes += [*roads.notes, *_latecomers(scenario), *_learning_notes(scenario)]
+    notes += [*roads.notes, *_latecomers(scenario), *check_learning(scenario, roads)]
 
     with under("beacons", "size"):
         scenario.radio.check_size(scenario.beacons.size)
@@ -115,40 +113,3 @@ def _latecomers(scenario: Scenario) -> Iterator[str]:
     for group in scenario.vehicles:
         if group.arrive_from >= scenario.duration:
             yield f"{group.name}: none arrives before the run ends; see `arrive_from`"
-
-
-def _refuse_unfit_schedule(scenario: Scenario, learning: LearningSettings) -> None:
-    starts_trained = learning.task == "can" or scenario.beacons.detector not in (None, RULES)
-    if learning.schedule == "personal" and not starts_trained:
-        raise SettingError(
-            "`personal` fine-tunes a model; name one in beacons.detector", "schedule"
-        )
-    if learning.schedule == "rsu" and scenario.radio.updates_via == "cellular":
-        raise SettingError("`rsu` needs updates to pass through roadside units", "schedule")
-    vehicles = scenario.fleet_size()
-    if learning.schedule == "async" and learning.buffer > vehicles:
-        raise SettingError(f"would never fill from {vehicles} vehicles", "buffer")
-    if learning.secure_aggregation and min(learning.clients or vehicles, vehicles) < 2:
-        raise SettingError("the sum of one update is that update", "secure_aggregation")
-    with under("twin_accelerator"):
-        read_device(learning.twin_accelerator)
-
-
-def _learning_notes(scenario: Scenario) -> Iterator[str]:
-    learning = scenario.learning
-    if learning is None:
-        return
-    with under("learning"):
-        fitting = scenario.rounds_opening()
-        if fitting == 0:
-            raise SettingError(
-                f"the first round opens at {TIME.format(learning.round_every)}, "
-                f"but the run ends at {TIME.format(scenario.duration)}",
-                "round_every",
-            )
-        _refuse_unfit_schedule(scenario, learning)
-    vehicles = scenario.fleet_size()
-    if learning.clients and learning.clients > vehicles:
-        yield f"learning.clients is {learning.clients:,}, but the fleet has {vehicles:,} vehicles"
-    if fitting < learning.rounds and learning.schedule != "async":
-        yield f"only {fitting} of the {learning.rounds} learning rounds open before the run ends"

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 import plotly.graph_objects as go
 
-from scenarios.studies.federated_lstm_cells import HEADLINE, SCALES, Bench, Cell, Noise
+from scenarios.studies.federated_lstm_cells import HEADLINE, SCALES, SHIFTS, Bench, Cell, Noise
 from sim.beacons.messages import FAULT_CLASSES
 from sim.replay.report import Report, Section
 from twins.learning.executor import open_executor
@@ -53,9 +53,7 @@ def study(
     figures = {
         "scale": scale,
         "data": origin,
-        "headline": {
-            key: results[HEADLINE].get(key) for key in ("global", "local", "any_direction")
-        },
+        "headline": {key: results[HEADLINE].get(key) for key in ("global", "local", *SHIFTS)},
         "tables": [_beside(row, results) for row in published],
         "noise": [
             {
@@ -87,13 +85,18 @@ def _mean(repeats: Sequence[Any]) -> Any:
 
 
 def _origin(bench: Bench, scale: str, data: Path | None, headline: dict[str, Any]) -> str:
-    source = f"The messages of {data.name}" if data else "Simulated messages, VeReMi preset"
+    source = (
+        f"The messages of {data.name}"
+        if data
+        else "Simulated messages on a street grid, VeReMi preset"
+    )
     schedule = "{clients} clients, {rounds} rounds of {local_epochs} epoch(s)"
     note = (
         f"{source}. {schedule.format(**bench.scale.settings)}, "
         f"{headline['windows_a_client']:,.0f} windows a client, {bench.scale.repetitions} run(s) a "
         f"cell. The global test is balanced, from {headline['held_out_senders']:.0f} senders. "
-        "Every network reads a window as one row. The paper names no optimiser or first weights; "
+        "Every network reads a window as one row, so a recurrent one takes a single step. "
+        "The paper names no optimiser or first weights; "
         "ours are Adam with a falling rate, and `init: thresholds`."
     )
     if scale == "quick":
@@ -126,10 +129,21 @@ def _headline(result: dict[str, Any], published: list[dict[str, str]], origin: s
         for row in published
         if _cell_of(row) == HEADLINE
     ]
-    if "any_direction" in result:
-        rows.append(["offsets in any direction", *_pairs(result["any_direction"], None)])
+    rows += [
+        [title, *_pairs(result[name], None)]
+        for name, (title, _) in SHIFTS.items()
+        if name in result
+    ]
+    best = max(
+        (row for row in published if row["test"] == "global"), key=lambda row: float(row["f1"])
+    )
+    note = (
+        f"{origin} This is the paper's most accurate cell; its best global F1 is {best['f1']}%, "
+        f"from {best['model'].upper()}. The paper's data is VeReMi Extension, so the figures "
+        "compare like with like only if that was given as --data."
+    )
     title = "LSTM-3L, standard scaler, 2 lags: percent, ours (the paper's)"
-    return Section(title, origin, ["", *_METRICS], rows)
+    return Section(title, note, ["", *_METRICS], rows)
 
 
 def _table(rows: list[dict[str, str]], results: Results) -> Section:
@@ -172,6 +186,8 @@ def _worst(counts: Any) -> str:
 
 def _noise(results: Results) -> Section:
     figure, rows = go.Figure(), []
+    best = max(result["global"]["accuracy"] for cell, result in results.items() if cell.noise)
+    verdict = "is not reproduced" if best > _PAPER_BEST_WITH_NOISE else "is reproduced"
     for name, delta in _MECHANISMS.items():
         accuracies = [results[_noisy(each, delta)]["global"]["accuracy"] for each in _EPSILONS]
         figure.add_scatter(x=_EPSILONS, y=accuracies, name=name)
@@ -181,7 +197,8 @@ def _noise(results: Results) -> Section:
     figure.update_xaxes(title="nominal ε (no guarantee)")
     figure.update_yaxes(title="accuracy", tickformat=".0%", range=[0, 1])
     note = (
-        f"The paper reaches {_PAPER_BEST_WITH_NOISE:.2%} at best. The noise is scaled by each "
+        f"The paper's collapse {verdict}: it reaches {_PAPER_BEST_WITH_NOISE:.2%} at best, and "
+        f"these runs {best:.2%}. The noise is scaled by each "
         "update itself, so it gives no differential privacy: no ε here is earned. These runs start "
         "from Glorot weights, as the mechanism clips weights to ±1."
     )

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -32,6 +32,19 @@ from twins.learning.task import Learner, Recipe, Samples, Weights
 
 _DATA_SEED, _ANY_DIRECTION_SEED = 1, 2
 _ANY_DIRECTION_SENDERS = 540
+SHIFTS = {
+    "new_senders": ("new senders, VeReMi's ranges", ()),
+    "any_offsets": (
+        "new senders, offsets in any direction",
+        tuple(name for name in FAULT_CLASSES if name.endswith("_offset")),
+    ),
+    "any_speeds": (
+        "new senders, made-up speeds in any direction",
+        ("constant_speed", "random_speed"),
+    ),
+    "any_direction": ("new senders, every lie in any direction", FAULT_CLASSES),
+}
+"""Further tests of the headline model: each one's title, and the classes that leave the preset."""
 
 
 @dataclass(frozen=True)
@@ -212,7 +225,8 @@ class Bench:
             "rounds": rounds,
         }
         if replace(cell, repetition=0) == HEADLINE and not self._real:
-            figures["any_direction"] = asdict(Scores.of(federation.evaluate(self._any_direction())))
+            for name, (_, changed) in SHIFTS.items():
+                figures[name] = asdict(Scores.of(federation.evaluate(self._shifted(changed))))
         return figures
 
     def _corpus(self, lags: int) -> Corpus:
@@ -221,16 +235,24 @@ class Bench:
             self._corpora[lags] = Corpus([Messages(self._table)], spec, FAULT_CLASSES)
         return self._corpora[lags]
 
-    def _any_direction(self) -> Samples:
-        """New senders on the same roads, whose offsets are not always positive."""
-        table = self._simulated(_ANY_DIRECTION_SENDERS, _ANY_DIRECTION_SEED, BeaconSettings())
+    def _shifted(self, changed: Sequence[str]) -> Samples:
+        """New senders on the same roads. Those of these classes lie without VeReMi's preset."""
+        preset, free = (
+            self._simulated(_ANY_DIRECTION_SENDERS, _ANY_DIRECTION_SEED, settings)
+            for settings in (BeaconSettings(preset="veremi"), BeaconSettings())
+        )
+        # Senders take the classes in turn.
+        places = [FAULT_CLASSES.index(name) for name in changed]
+        is_changed = (pl.col("vehicle") % len(FAULT_CLASSES)).is_in(places)
+        table = pl.concat([preset.filter(~is_changed), free.filter(is_changed)])
         corpus = Corpus([Messages(table)], WindowSpec("raw", HEADLINE.lags), FAULT_CLASSES)
         return corpus.samples(balanced(rows_of(corpus.groups), corpus.y, _DATA_SEED))
 
     def _simulated(
         self, senders: int, seed: int, settings: BeaconSettings | None = None
     ) -> pl.DataFrame:
-        path = self._folder / f"messages-{senders}-{seed}.parquet"
+        preset = f"-{settings.preset}" if settings and settings.preset else ""
+        path = self._folder / f"messages-{senders}-{seed}{preset}.parquet"
         if not path.exists():
             self._progress(f"simulating {senders:,} senders")
             table = simulate_messages(senders, seed, settings=settings)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import cached_property
@@ -42,18 +43,21 @@ class Trials:
     """Runs from random weights, each kept in the folder once it is done."""
 
     def __init__(
-        self, data: Path | None, folder: Path, progress: Callable[[str], None], data_seed: int = 1
+        self,
+        data: Path | None,
+        folder: Path,
+        progress: Callable[[str], None],
+        data_seed: int = 1,
+        private: bool = False,
+        use_map: bool = True,
     ) -> None:
-        self._real, self._folder, self._progress, self._data_seed = (
-            data,
-            folder,
-            progress,
-            data_seed,
-        )
+        """With `private`, senders are held out and dealt without a look at their labels."""
+        self._real, self._folder, self._progress = data, folder, progress
+        self._data_seed, self._private, self._use_map = data_seed, private, use_map
 
     @property
     def origin(self) -> str:
-        source = "Simulated VeReMi-like messages, with the map"
+        source = "Simulated VeReMi-like messages on a street grid, with its true map"
         if self._real:
             source = f"The messages of {self._real.name}, with no map"
         return (
@@ -63,7 +67,7 @@ class Trials:
         )
 
     def over_seeds(self, label: str, noise: Noise | None = None, **settings: Any) -> dict[str, Any]:
-        """The first seed's figures, with the accuracy and backdoor success of all."""
+        """The first seed's figures, with all seeds' accuracy and backdoor, and the worst ε."""
         runs = [self.run(seed, noise, **settings) for seed in SEEDS]
         accuracies = [run["accuracy"] for run in runs]
         self._progress(f"{label}: {np.mean(accuracies):.2%}")
@@ -71,12 +75,15 @@ class Trials:
             "accuracy": float(np.mean(accuracies)),
             "spread": float(np.std(accuracies, ddof=1)),
             "accuracies": accuracies,
+            "privacy": runs[0]["privacy"]
+            and max((run["privacy"] for run in runs), key=lambda p: p["fleet_epsilon"] or math.inf),
             "backdoor_success": float(np.mean([run["backdoor_success"] for run in runs])),
         }
 
     def run(self, seed: int, noise: Noise | None = None, **given: Any) -> dict[str, Any]:
         settings = TableSettings.model_validate(_COMMON | given)
-        asked = repr((settings.model_dump_json(exclude_defaults=True), noise, seed, self._source))
+        data = self._source, self._private, self._use_map
+        asked = repr((settings.model_dump_json(exclude_defaults=True), noise, seed, data))
         path = self._folder / "trials" / f"{hashlib.sha256(asked.encode()).hexdigest()[:16]}.json"
         if not path.exists():
             figures = self._train(settings, noise, seed)
@@ -90,7 +97,8 @@ class Trials:
         training, held_out = hold_out(corpus.groups, _HELD_OUT, self._data_seed)
 
         def at(rows: Any) -> Samples:
-            return Samples(everything.x[rows], everything.y[rows])
+            messages = None if everything.messages is None else everything.messages[rows]
+            return Samples(everything.x[rows], everything.y[rows], 0, messages)
 
         test = at(balanced(rows_of(held_out), corpus.y, self._data_seed))
         shares = deal(training, settings, 0, seed)
@@ -121,8 +129,8 @@ class Trials:
             self._progress(f"simulating {_SENDERS:,} senders")
             roads = build_roads(RoadSettings(grid=GridSettings(columns=8, rows=8)))
             table = simulate_messages(_SENDERS, self._data_seed, roads=roads)
-            messages = Messages(table, roads.distance_from_road)
-        corpus = Corpus([messages], _SPEC, FAULT_CLASSES)
+            messages = Messages(table, roads.distance_from_road if self._use_map else None)
+        corpus = Corpus([messages], _SPEC, FAULT_CLASSES, self._private)
         return corpus, corpus.samples(np.arange(len(corpus.y)))
 
     @cached_property

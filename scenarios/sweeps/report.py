@@ -12,6 +12,7 @@ from scipy.special import stdtrit
 from scenarios.schema import Scenario
 from sim.replay.report import Report, Section
 from sim.replay.theme import TEMPLATE
+from sim.results.privacy import epsilon_text
 
 _CONFIDENCE = 0.95
 _FIGURES = {
@@ -46,6 +47,8 @@ def sweep_report(
     if len(failed := table.filter(pl.col("error").is_not_null())):
         rows = failed.select("folder", "error").rows()
         sections.append(Section("Failed cells", header=("cell", "error"), rows=rows))
+    if "learning.privacy.most_holders" in finished.columns:
+        sections.append(_privacy(finished, keys))
     for column, (name, unit, scale) in _FIGURES.items():
         values = finished.get_column(column, default=pl.Series()).drop_nulls()
         # Summaries count zeros for a layer that the scenario lacks; a score of zero is a result.
@@ -61,6 +64,27 @@ def sweep_report(
         header = (*keys, f"mean ({unit})", "±", "runs with a value")
         sections.append(Section(title, "", header, rows, figure))
     return Report(f"Sweep of {scenario.name}", sections, {"cells": table.to_dicts()})
+
+
+def _privacy(table: pl.DataFrame, keys: Sequence[str]) -> Section:
+    """A guarantee is as good as its worst run, so these are no means."""
+
+    def worst(name: str) -> pl.Expr:
+        column = f"learning.privacy.{name}"
+        column = f"{column}.measured" if column in keys else column
+        values = pl.col(column) if column in table.columns else pl.lit(None, pl.Float64)
+        return pl.when(values.is_not_null().all()).then(values.max()).alias(name)
+
+    private = table.filter(pl.col("learning.privacy.most_holders").is_not_null())
+    figures = map(worst, ("epsilon", "most_holders", "fleet_epsilon"))
+    rows = [
+        (*varied, epsilon_text(own), holders, epsilon_text(fleet))
+        for *varied, own, holders, fleet in private.group_by(keys, maintain_order=True)
+        .agg(figures)
+        .rows()
+    ]
+    header = (*keys, "at one client", "most clients with one message", "fleet-wide, one message")
+    return Section("Privacy spent", "The worst of the seeds.", header, rows)
 
 
 def mean_and_margin(table: pl.DataFrame, keys: Sequence[str], figure: pl.Expr) -> pl.DataFrame:

@@ -10,6 +10,7 @@ from sim.replay import extracts
 from sim.replay.theme import BLUE, GREEN, INK, ORANGE, PURPLE, TEMPLATE, VERMILION
 from sim.results.folder import Run
 from sim.results.outcomes import beacon_suspects, whom, with_last_attack
+from sim.results.privacy import epsilon_text
 
 Figure = dict[str, Any]
 """Plotly's JSON form, which `plotly.graph_objects.Figure` takes."""
@@ -148,12 +149,20 @@ def timeline(run: Run) -> Figure:
     return _figure(traces, layout)
 
 
+def _spent(row: dict[str, Any]) -> str:
+    if row.get("epsilon") is None or "fleet_epsilon" not in row:
+        return ""
+    own, fleet = epsilon_text(row["epsilon"]), epsilon_text(row["fleet_epsilon"])
+    return f"<br>{fleet} fleet-wide for one message; {own} at one client"
+
+
 def learning_curve(run: Run) -> Figure | None:
     rounds = extracts.timed(run, "rounds")
     if rounds.is_empty():
         return None
     about = [
         f"round {row['round']}: {row['updates']} of {row['invited']} updates, {row['outcome']}"
+        + _spent(row)
         for row in rounds.iter_rows(named=True)
     ]
     curves = (

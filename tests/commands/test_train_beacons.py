@@ -61,7 +61,10 @@ def test_a_private_model_states_its_epsilon(tmp_path, capsys):
         ({"label": False}, [], "no message has a class"),
         ({"classes": (0,)}, [], "two classes or more"),
         ({"senders": 3}, [], "none can be held out"),
-        ({}, ["strategy=bulyan", "clients=2"], "needs more clients"),
+        ({}, ["secure_aggregation=true", "clients=1"], "the sum of one update"),
+        ({}, ["privacy={}", "skew=0.3"], "skew: deals senders by their labels"),
+        ({}, ["privacy={}", "senders_per_class=3"], "deals senders by their labels"),
+        ({}, ["privacy={}", "undersample=true"], "deals senders by their labels"),
         ({}, ["privacy.noise_multiplier=0.5"], "raise noise_multiplier"),
         ({}, ["modle=gru-3l"], "did you mean 'model'"),
         (

@@ -15,6 +15,9 @@ class NoisyLabels:
     def __init__(self, share: float, labels: Sequence[int], seed: int) -> None:
         self._share, self._labels, self._seed = share, np.unique(labels).astype(np.int8), seed
 
+    def among(self, labels: Sequence[int]) -> "NoisyLabels":
+        return NoisyLabels(self._share, labels, self._seed)
+
     def __call__(self, sent: Beacons) -> NDArray[np.int8]:
         if len(self._labels) < 2:
             return sent.label

@@ -25,6 +25,10 @@ class BeaconLearner:
     backend: Backend
 
     def train(self, weights: Weights, samples: Samples, recipe: Recipe) -> tuple[Weights, float]:
+        if recipe.clip is None:
+            samples = samples.labelled
+        if not len(samples):
+            return weights, 0.0
         scaled = Samples(self.scaler(samples.x), samples.y)
         return self.backend.train(self.network, weights, scaled, recipe)
 

@@ -18,7 +18,7 @@ NETWORKS: dict[str, tuple[Layer, ...]] = {
     # Privacy's noise falls on every weight, so few weights learn best under it.
     "mlp-1hl": (Layer("dense", 64),),
 }
-MODELS = Registry("fleet_twin.models", NETWORKS)
+MODELS = Registry("model", "fleet_twin.models", NETWORKS)
 
 
 def build_network(
@@ -26,4 +26,4 @@ def build_network(
 ) -> Network | CustomNetwork:
     if name in NETWORKS:
         return Network(NETWORKS[name], steps, features, classes, flat)
-    return CustomNetwork(MODELS.factory(name), steps, features, classes)
+    return CustomNetwork(MODELS.factory(name), steps, features, classes, MODELS.plugin(name))

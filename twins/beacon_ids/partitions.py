@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 from foundation.errors import SettingError
 from foundation.randomness import stream
 from foundation.settings import Settings
+from twins.learning.task import BLANK
 
 Rows = NDArray[np.int64]
 Groups = list[list[Rows]]
@@ -31,6 +32,8 @@ class PartitionSettings(Settings):
     senders_per_class: Annotated[int, Field(ge=1)] | None = None
     """Each partition draws this many senders of each class, so partitions overlap, as in the
     paper. Left out, every sender goes to one partition."""
+    senders_per_client: Annotated[int, Field(ge=1)] | None = None
+    """Each partition draws this many senders whatever their class, so partitions overlap."""
     partitions: Annotated[int, Field(ge=1)] | None = None
     """Fewer partitions than clients makes clients share one, as in the paper."""
 
@@ -38,6 +41,9 @@ class PartitionSettings(Settings):
     def _refuse_conflicting_deals(self) -> Self:
         if self.skew is not None and self.senders_per_class is not None:
             raise SettingError("senders_per_class fixes the classes' shares; drop one", "skew")
+        if self.senders_per_client and (self.skew or self.senders_per_class):
+            cause = "takes no notice of classes, unlike skew and senders_per_class; drop one"
+            raise SettingError(cause, "senders_per_client")
         if self.partitions is not None and self.partitions > self.clients:
             raise SettingError(f"more than the {self.clients} clients", "partitions")
         return self
@@ -67,15 +73,18 @@ def hold_out(groups: Groups, share: float, seed: int) -> tuple[Groups, Groups]:
 
 def deal(groups: Groups, settings: PartitionSettings, local_test: float, seed: int) -> list[Share]:
     random = stream(seed, "partitions")
+    drawn = settings.senders_per_class or settings.senders_per_client
     groups = [_shuffled(senders, random) for senders in groups]
     if settings.undersample:
         groups = _undersample(groups)
+    if settings.senders_per_client:
+        groups = [[rows for senders in groups for rows in senders]]
     count = settings.partitions or settings.clients
     partitions: list[Groups] = [[] for _ in range(count)]
     dealt = 0
     for senders in groups:
-        if settings.senders_per_class is not None:
-            hands = [_shuffled(senders, random)[: settings.senders_per_class] for _ in partitions]
+        if drawn:
+            hands = [_shuffled(senders, random)[:drawn] for _ in partitions]
         elif settings.skew is not None:
             shares = random.dirichlet(np.full(count, settings.skew))
             ends = random.multinomial(len(senders), shares).cumsum()
@@ -98,7 +107,7 @@ def rows_of(groups: Groups) -> Rows:
 
 def balanced(rows: Rows, y: NDArray[np.int64], seed: int) -> Rows:
     """As many of `rows` for each class as the rarest has."""
-    rows = stream(seed, "balanced test").permutation(rows)
+    rows = stream(seed, "balanced test").permutation(rows[y[rows] != BLANK])
     by_class = [rows[y[rows] == label] for label in np.unique(y[rows])]
     return np.sort(np.concatenate([each[: min(map(len, by_class))] for each in by_class]))
 

@@ -2,14 +2,16 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
-from foundation.errors import SettingError, under
-from twins.beacon_ids.features.table import FEATURES, window_shape
+from foundation.errors import under
+from twins.beacon_ids.features.table import window_shape
 from twins.beacon_ids.learner import BeaconLearner
 from twins.beacon_ids.model import BeaconModel
 from twins.beacon_ids.networks import build_network
@@ -27,6 +29,10 @@ class BeaconTask:
 
     def __init__(self, settings: LearningSettings, watch: BeaconWatch) -> None:
         self._watch, self._start, self._collector = watch, watch.start_model, watch.collector
+        if settings.privacy:
+            assert watch._tracks is not None
+            self._collector.keep_private(watch._tracks)
+        self._spent: dict[str, Any] = {}
         spec, self.classes = self._collector.spec, self._collector.classes
         assert spec is not None, "the watch was not told to collect samples"
         if start := self._start:
@@ -39,13 +45,6 @@ class BeaconTask:
         with under("learning"):
             self.backend = backends.choose_backend(settings, self._network)
             self.macs = backends.count_macs(self._network)
-            if (
-                settings.privacy
-                and settings.privacy.unit == "message"
-                and FEATURES[spec.features].reads_echoes
-            ):
-                cause = "the starting model's features let one message change any number of windows"
-                raise SettingError(cause, "privacy")
         for note in self.backend.notes:
             logging.getLogger(__name__).warning(note)
         self._models: WeakValueDictionary[int, BeaconModel] = WeakValueDictionary()
@@ -60,7 +59,7 @@ class BeaconTask:
         return self._collector.sample_counts()
 
     def samples(self, vehicle: int) -> Samples:
-        return Samples(*self._collector.samples(vehicle))
+        return Samples(*self._collector.samples(vehicle), 0, self._collector.messages(vehicle))
 
     def learner(self, cohort: Sequence[Samples]) -> BeaconLearner:
         held = (samples.x for samples in cohort)
@@ -74,8 +73,12 @@ class BeaconTask:
     def held_out(self) -> Samples:
         return Samples(*self._collector.held_out())
 
+    def note_privacy(self, spent: dict[str, Any]) -> None:
+        self._spent = {"privacy_spent": spent}
+
     def save(self, weights: Weights, folder: Path) -> None:
-        self._model(weights).save(folder / MODEL_FILE)
+        model = self._model(weights)
+        replace(model, recipe=model.recipe | self._spent).save(folder / MODEL_FILE)
 
     def _model(self, weights: Weights) -> BeaconModel:
         """One object for each version, as the watch batches twins by it."""

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from foundation.errors import InputError, SettingError
 from twins.beacon_ids.corpus import Corpus
@@ -15,6 +15,7 @@ from twins.beacon_ids.networks import build_network
 from twins.beacon_ids.partitions import PartitionSettings, Rows, Share, deal, hold_out, rows_of
 from twins.beacon_ids.scalers import Scaler
 from twins.learning.backends import choose_backend, initial_weights
+from twins.learning.contract import try_strategy
 from twins.learning.executor import InlineExecutor
 from twins.learning.jobs import Executor
 from twins.learning.metrics import Confusion, Scores, confusion_matrix
@@ -37,6 +38,20 @@ class TableSettings(TrainingSettings, PartitionSettings):
 
     rounds: Annotated[int, Field(ge=1, le=100_000)] = 25
     """Rounds of federated training."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _no_undersampling_under_privacy(cls, block: Any) -> Any:
+        private = isinstance(block, dict) and block.get("privacy") is not None
+        return {"undersample": False} | block if private else block
+
+    @model_validator(mode="after")
+    def _refuse_unfit_deals(self) -> Self:
+        for key in ("undersample", "skew", "senders_per_class"):
+            if self.privacy and getattr(self, key):
+                cause = "deals senders by their labels, which would leak beyond ε"
+                raise SettingError(f"{cause}; senders_per_client reads none", key)
+        return self
 
 
 @dataclass(frozen=True)
@@ -105,6 +120,7 @@ def train_on_corpus(
     **recipe: Any,
 ) -> tuple[BeaconModel, dict[str, Any]]:
     """The federated model, and its figures on senders that no client holds."""
+    assert corpus.private or not settings.privacy
     training, held_out = hold_out(corpus.groups, settings.held_out, seed)
     if not any(held_out):
         raise InputError("no class has two senders, so none can be held out for the test")
@@ -113,18 +129,23 @@ def train_on_corpus(
     ]
     if settings.keep == "if_better" and not any(share.tested for share in shares):
         raise SettingError("no client has senders to spare for a local test; use fewer", "clients")
+    invited = min(len(shares), settings.clients_per_round or len(shares))
+    if settings.secure_aggregation and invited < 2:
+        raise SettingError("the sum of one update is that update", "secure_aggregation")
+    try_strategy(settings, invited, invited)
     clients = [corpus.samples(share.rows, share.tested) for share in shares]
-    test = corpus.samples(rows_of(held_out))
+    test = corpus.samples(rows_of(held_out)).labelled
 
     def tested(model: BeaconModel) -> Confusion:
         return confusion_matrix(test.y, model.predict(test.x), len(corpus.classes))
 
     trained = train_federated(clients, settings, corpus.classes, seed, executor, progress, **recipe)
     confusion = tested(trained.model)
-    results = {"federated": asdict(Scores.of(confusion))}
+    # Under privacy, senders are held out without a look at whether they have labels.
+    results = {"federated": asdict(Scores.of(confusion))} if len(test) else {}
     if trained.local:
         results["federated_on_local_tests"] = mean_scores(trained.local)
-    if baselines:
+    if baselines and len(test):
         # With nobody to share with, there is nothing to attack, hide or compress.
         plain = {"strategy": "fedavg", "keep": "always", "secure_aggregation": False}
         alone = settings.model_copy(

@@ -7,8 +7,9 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
+from foundation.errors import InputError
 from twins.learning.jobs import Job, Keep, Reply
 from twins.learning.launcher import Cluster
 from twins.learning.task import Samples
@@ -20,6 +21,9 @@ if TYPE_CHECKING:
 _JOBS_A_CALL = 32
 _MOST_REPLACEMENTS = 3
 
+Answer: TypeAlias = "Message | InputError"
+"""A job's error is raised when its own reply is asked for, as it is with no Ray."""
+
 
 class Worker:
     """Runs in an actor. It holds nothing that the driver could not send again."""
@@ -30,13 +34,16 @@ class Worker:
         self._answer = answer
         self._samples: dict[int, Samples] = {}
 
-    def run(self, jobs: Sequence[Job]) -> list["Message"]:
-        replies = []
+    def run(self, jobs: Sequence[Job]) -> list[Answer]:
+        replies: list[Answer] = []
         for job in jobs:
             if job.samples is not None:
                 # Copied, since arrays that Ray delivers would pin its object store.
                 self._samples[job.twin] = deepcopy(job.samples)
-            replies.append(self._answer(replace(job, samples=self._samples[job.twin])))
+            try:
+                replies.append(self._answer(replace(job, samples=self._samples[job.twin])))
+            except InputError as error:
+                replies.append(error)
         return replies
 
 
@@ -80,7 +87,7 @@ class ActorPool:
         self._cluster.connect()
         return [_new_actor(cpus=1) for _ in self._lanes]
 
-    def _call(self, worker: int, jobs: list[Job]) -> list["Message"]:
+    def _call(self, worker: int, jobs: list[Job]) -> list[Answer]:
         """Jobs are pure, so an actor that is lost, alone or with its node, is simply replaced."""
         actors = self._actors.result()
         from ray.exceptions import ObjectLostError, OutOfMemoryError, RayActorError
@@ -96,10 +103,11 @@ class ActorPool:
                 # It reserves no CPU, as the one that it had may have gone with its node.
                 actors[worker] = _new_actor(cpus=0)
         for job, reply in zip(jobs, replies, strict=True):
-            self._keep(job, reply)
+            if not isinstance(reply, InputError):
+                self._keep(job, reply)
         return replies
 
-    def _send(self, actor: Any, cached: dict[int, bytes], jobs: list[Job]) -> list["Message"]:
+    def _send(self, actor: Any, cached: dict[int, bytes], jobs: list[Job]) -> list[Answer]:
         import ray
 
         # Forgotten until the call succeeds, as a failed one may have stored only some of them.
@@ -109,7 +117,12 @@ class ActorPool:
             assert job.samples is not None
             sent.append(replace(job, samples=None) if held[job.twin] == job.samples.digest else job)
             held[job.twin] = job.samples.digest
-        replies: list[Message] = ray.get(actor.run.remote(sent))
+        try:
+            call = actor.run.remote(sent)
+        except TypeError as error:  # Ray's word for what it cannot pickle.
+            cause = f"the plug-in model cannot be sent to Ray's workers: {error.__cause__}"
+            raise InputError(f"{cause}; use --executor inline") from None
+        replies: list[Answer] = ray.get(call)
         cached |= {twin: digest for twin, digest in held.items() if digest}
         return replies
 
@@ -121,8 +134,10 @@ def _new_actor(cpus: int) -> Any:
     return remote.remote()
 
 
-def _reply(call: Future[list["Message"]], place: int) -> "Message":
+def _reply(call: Future[list[Answer]], place: int) -> "Message":
     # Polars installs a signal handler under which Ctrl-C does not end an untimed wait.
     while not call.done():
         wait([call], timeout=0.2)
-    return call.result()[place]
+    if isinstance(answer := call.result()[place], InputError):
+        raise answer
+    return answer

@@ -3,6 +3,8 @@
 Opacus accounts for adding or removing one sample. Changing a message replaces each window that
 holds it, which is 2 × overlap such changes, and group privacy bridges the two. Nothing is claimed
 from the choice of clients: on the road, who takes part is neither random nor secret.
+
+A message is spent by every twin that trains on it, so its fleet-wide ε is kept beside the twins'.
 """
 
 import math
@@ -18,7 +20,9 @@ from scipy.optimize import brentq
 
 from foundation.errors import SettingError
 from twins.learning.batches import batches_an_epoch
+from twins.learning.exposure import Exposure, Keys
 from twins.learning.settings import TrainingSettings
+from twins.learning.task import Samples
 
 Divergences = NDArray[np.float64]
 """Rényi divergences at _ORDERS. They add up over releases."""
@@ -26,6 +30,7 @@ Divergences = NDArray[np.float64]
 _ORDERS = [1.25, 1.5, *sorted({round(2 * 1.2**power) for power in range(35)})]
 _HEARD_BY = (2, 5, 10)
 _SMALLEST_EPSILON, _LARGEST_EPSILON = 1e-3, 500.0
+_ANY_MESSAGE = np.zeros(1, np.int64)
 
 
 class Budget:
@@ -38,7 +43,11 @@ class Budget:
         self._by_message = self._privacy.unit == "message"
         self._group = 2 * overlap if self._by_message else 1
         self._spent: dict[int, Divergences] = {}
-        self._pending: dict[int, Divergences] = {}
+        self._pending: dict[int, tuple[Divergences, Keys]] = {}
+        self._trained_on: dict[int, Keys] = {}
+        self._holders, self._exposure = Exposure(), Exposure()
+        # A message's exposure is its divergence at one order. This bounds the other orders by it.
+        self._profile: Divergences = np.zeros(len(_ORDERS))
         self._noises: set[float] = set()
         self._calibrated, self._cost = cache(self._calibrate), cache(self._cost_of)
 
@@ -49,9 +58,14 @@ class Budget:
         strength = brentq(lambda each: self._excess(budget, each * gaussian)[0], 0, 1e3, xtol=1e-14)
         self._order = self._excess(budget, strength * gaussian)[1]
         self._allowance = strength * self._order / 2 / releases * (1 - 1e-5)
-        if not self._by_message and not self.allows(0, 1):
+        if not self._by_message:
+            self.refuse_if_unaffordable(1)
+
+    def refuse_if_unaffordable(self, samples: int) -> None:
+        """Unless a twin with this many samples, or with one batch of them, can pay for a round."""
+        if not any(self.allows(-1, count) for count in (samples, 1)):
             cause = "is so small that one round would cost more than the budget"
-            raise SettingError(cause, "privacy", "noise_multiplier")
+            raise SettingError(f"{cause}; raise it, or leave it out", "privacy", "noise_multiplier")
 
     def noise(self, samples: int = 1) -> float:
         """The noise multiplier of a twin with this many samples."""
@@ -61,20 +75,64 @@ class Budget:
         total = self._spent.get(twin, 0) + self._cost(self._batches(samples), self.noise(samples))
         return self._excess(self._privacy.epsilon, total)[0] <= 0
 
-    def reserve(self, twin: int, samples: int) -> None:
+    def reserve(self, twin: int, samples: Samples) -> None:
         """The twin starts to train. It pays only if its update leaves it."""
-        self._pending[twin] = self._cost(self._batches(samples), self.noise(samples))
-        self._noises.add(self.noise(samples))
+        count = len(samples.training)
+        keys = _ANY_MESSAGE if samples.messages is None else np.unique(samples.messages[:count])
+        self._pending[twin] = self._cost(self._batches(count), self.noise(count)), keys
+        self._noises.add(self.noise(count))
 
     def charge(self, twins: Iterable[int]) -> None:
+        """Under per-vehicle privacy, updates that are charged together go into one sum."""
+        sharers, level = Exposure(), 0.0
         for twin in twins:
-            self._spent[twin] = self._spent.get(twin, 0) + self._pending.pop(twin)
+            cost, keys = self._pending.pop(twin)
+            self._spent[twin] = self._spent.get(twin, 0) + cost
+            # A twin drops its oldest samples first, so those of its last update are all to compare.
+            before, self._trained_on[twin] = self._trained_on.get(twin, keys[:0]), keys
+            self._holders.add(np.setdiff1d(keys, before, assume_unique=True), 1)
+            level = float(cost[_ORDERS.index(self._order)])
+            self._profile = np.maximum(self._profile, cost / level)
+            if self._by_message:
+                self._exposure.add(keys, level)
+            else:
+                sharers.add(keys, 1)
+        # A message can reverse each sharer's clipped update, and one noise covers them all.
+        keys, counts = sharers.totals()
+        self._exposure.add(keys, level * (2 * counts) ** 2)
 
     def epsilon(self, heard_by: int = 1) -> float | None:
         """Spent by the worst placed unit, if this many twins hold it. None promises nothing."""
-        if not self._spent:
+        return self._epsilon_of(self._worst_twins(heard_by)) if self._spent else 0.0
+
+    def fleet_epsilon(self) -> float | None:
+        """Spent by the worst placed message, over every update that was trained on it."""
+        if not (worst := self._exposure.worst()):
             return 0.0
-        total = np.sort(list(self._spent.values()), axis=0)[-heard_by:].sum(axis=0)
+        total = worst * self._profile
+        if self._by_message:
+            total = np.minimum(total, self._worst_twins(round(self._holders.worst())))
+        return self._epsilon_of(total)
+
+    def summary(self) -> dict[str, Any]:
+        spent: dict[str, Any] = {
+            "unit": self._privacy.unit,
+            "epsilon": self.epsilon(),
+            "fleet_epsilon": self.fleet_epsilon(),
+            "most_holders": round(self._holders.worst()),
+            "delta": self._privacy.delta,
+            "noise_multiplier": min(self._noises, default=None),
+        }
+        if self._by_message:
+            counts = sorted({*_HEARD_BY, max(len(self._spent), 1)})
+            spent["epsilon_if_heard_by"] = {str(count): self.epsilon(count) for count in counts}
+        return spent
+
+    def _worst_twins(self, count: int) -> Divergences:
+        total: Divergences = np.sort(list(self._spent.values()), axis=0)[-count:].sum(axis=0)
+        return total
+
+    def _epsilon_of(self, total: Divergences) -> float | None:
         if self._excess(_LARGEST_EPSILON, total)[0] > 0:
             return None
         if self._excess(_SMALLEST_EPSILON, total)[0] <= 0:
@@ -83,18 +141,6 @@ class Budget:
             lambda each: self._excess(each, total)[0], _SMALLEST_EPSILON, _LARGEST_EPSILON
         )
         return math.ceil(float(found) * 1e4) / 1e4
-
-    def summary(self) -> dict[str, Any]:
-        spent: dict[str, Any] = {
-            "unit": self._privacy.unit,
-            "epsilon": self.epsilon(),
-            "delta": self._privacy.delta,
-            "noise_multiplier": min(self._noises, default=None),
-        }
-        if self._by_message:
-            counts = sorted({*_HEARD_BY, max(len(self._spent), 1)})
-            spent["epsilon_if_heard_by"] = {str(count): self.epsilon(count) for count in counts}
-        return spent
 
     def _batches(self, samples: int) -> int:
         return batches_an_epoch(samples, self._settings.batch_size) if self._by_message else 1

@@ -14,6 +14,7 @@ from twins.learning.flower import RUN_ID, pack, weights_in
 from twins.learning.jobs import Job
 from twins.learning.metrics import confusion_matrix
 from twins.learning.options import CompressionSettings
+from twins.learning.plugins import during
 from twins.learning.privacy import clipped
 from twins.learning.secure import Participant
 from twins.learning.task import Learner, Recipe, Samples, Weights
@@ -22,7 +23,9 @@ from twins.learning.task import Learner, Recipe, Samples, Weights
 def answer(job: Job) -> Message:
     assert job.samples is not None
     context = Context(RUN_ID, job.twin, {"name": job.name}, RecordDict(), {})
-    return client_app(job.learner, job.samples)(job.message, context)
+    number = _config(job.message).get("server-round")
+    with during(f"{job.name}, round {number}" if number else job.name):
+        return client_app(job.learner, job.samples)(job.message, context)
 
 
 def participant(config: Any, name: str) -> Participant:
@@ -57,7 +60,10 @@ def client_app(learner: Learner, samples: Samples) -> ClientApp:
         if config.get("report-loss", True):
             metrics["loss"] = loss
         sent: NDArray[Any] = np.full(1, np.nan, np.float32)
-        if np.isfinite(weights).all() and math.isfinite(loss):
+        # Under privacy, a refusal would tell of the data, and with no noise.
+        if "update-clip" in config and not np.isfinite(weights).all():
+            weights = before
+        if np.isfinite(weights).all() and math.isfinite(loss if "loss" in metrics else 0):
             sent = _for_the_air(before, weights, len(training), config, name)
         return Message(RecordDict({"arrays": pack(sent), "metrics": metrics}), reply_to=message)
 

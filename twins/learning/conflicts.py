@@ -13,8 +13,6 @@ if TYPE_CHECKING:
 Conflict = tuple[str, str]
 """The key at fault, and why."""
 
-_BULYAN_NEEDS = "Bulyan needs 3 updates or more in a round"
-
 
 def refuse(conflicts: Iterator[Conflict]) -> None:
     for key, cause in conflicts:
@@ -28,9 +26,7 @@ def training_conflicts(settings: "TrainingSettings") -> Iterator[Conflict]:
     if settings.trainer == "fused" and not fusable:
         yield "trainer", "the fused trainer runs built-in models on the CPU only"
     if settings.strategy == "bulyan" and settings.tolerate >= 0.25:
-        yield "tolerate", "Bulyan needs 4f + 3 updates, so it tolerates less than a quarter"
-    if settings.strategy == "bulyan" and (settings.clients_per_round or 3) < 3:
-        yield "clients_per_round", _BULYAN_NEEDS
+        yield "tolerate", "Bulyan needs over four updates for each attacker; stay under 0.25"
     if settings.secure_aggregation:
         yield from _secure_conflicts(settings)
     if settings.privacy:
@@ -75,11 +71,9 @@ def clock_conflicts(settings: "LearningSettings") -> Iterator[Conflict]:
     schedule, privacy = settings.schedule, settings.privacy
     if settings.deadline is not None and settings.deadline > settings.round_every:
         yield "deadline", "a round must close before the next one opens"
-    if settings.strategy == "bulyan":
-        if (settings.clients or 3) < 3:
-            yield "clients", _BULYAN_NEEDS
-        if schedule == "async" and settings.buffer < 3:
-            yield "buffer", _BULYAN_NEEDS
+    if privacy and privacy.unit == "message" and settings.training_at == "twin":
+        cause = "uploads raw samples, which per-message privacy must keep on the vehicle"
+        yield "training_at", f"`twin` {cause}; train on board, or set privacy.unit: vehicle"
     if schedule != "rounds":
         one_cohort = f"needs one cohort that answers together, which `{schedule}` does not have"
         if settings.secure_aggregation:

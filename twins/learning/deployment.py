@@ -14,6 +14,7 @@ from accelerators.settings import AcceleratorSettings
 from sim.radio.network import Network, Transfer
 from twins.learning.ledger import Attempt, Ledger, Quality
 from twins.learning.metrics import confusion_matrix
+from twins.learning.plugins import during
 from twins.learning.poisoning import backdoor_success
 from twins.learning.server import ClosedRound, OpenRound, Server
 from twins.learning.settings import LearningSettings
@@ -141,14 +142,15 @@ class Deployment:
         models = [self.server.weights] * bool(trained) if models is None else models
         if self.learner and models:
             test, poisoning = self.task.held_out(), self.settings.poisoning
-            for weights in models:
-                confusion += confusion_matrix(
-                    test.y, self.learner.classify(weights, test.x), classes
-                )
-            if poisoning and poisoning.kind == "backdoor":
-                backdoor = backdoor_success(self.learner, models[0], test)
-        epsilon = self.server.budget.epsilon() if self.server.budget else None
-        quality = Quality(confusion, int(confusion.sum()) // max(len(models), 1), epsilon, backdoor)
+            with during(f"the held-out test of round {number}"):
+                for weights in models:
+                    predicted = self.learner.classify(weights, test.x)
+                    confusion += confusion_matrix(test.y, predicted, classes)
+                if poisoning and poisoning.kind == "backdoor":
+                    backdoor = backdoor_success(self.learner, models[0], test)
+        budget = self.server.budget
+        spent = (budget.epsilon(), budget.fleet_epsilon()) if budget else (None, None)
+        quality = Quality(confusion, int(confusion.sum()) // max(len(models), 1), *spent, backdoor)
         self.ledger.record(number, (opened_ns, self.now), closed, attempts, quality)
 
     def serve_bystanders(self) -> Process:

@@ -1,7 +1,7 @@
 """Plain PyTorch: the trainer of users' own modules and of CUDA, and the fused one's reference."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import lru_cache
 
 import numpy as np
@@ -9,10 +9,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from foundation.errors import SettingError
 from twins.learning.batches import class_weights, epoch_orders
 from twins.learning.layers import CustomNetwork, Network
-from twins.learning.plugins import blaming_plugin
 from twins.learning.task import Recipe, Samples, Weights
 
 _INFERENCE_BATCH = 1024
@@ -80,17 +78,15 @@ def build(network: Network | CustomNetwork, seed: int = 0) -> nn.Module:
     with repeatable(seed):
         if isinstance(network, Network):
             return Stack(network)
-        with blaming_plugin("model", "called with (steps, features, classes)"):
+        with network.plugin.blamed("when called with (steps, features, classes)"):
             module = network.build(network.steps, network.features, network.classes)
     if not isinstance(module, nn.Module):
-        raise SettingError(f"the plug-in made a {type(module).__name__}, not a Module", "model")
+        raise network.plugin.fault(f"made a {type(module).__name__}, not a Module")
     batch = 2, network.steps, network.features
-    with torch.no_grad(), blaming_plugin("model", f"given windows of shape {batch}"):
-        out = module.eval()(torch.zeros(batch))
-    found = tuple(out.shape) if isinstance(out, Tensor) else f"a {type(out).__name__}"
-    if found != (2, network.classes):
-        cause = f"the plug-in gives {found} for 2 samples of {network.classes} classes"
-        raise SettingError(f"{cause}; it must give one score a class", "model")
+    with torch.no_grad(), network.plugin.blamed(f"on windows of shape {batch}"):
+        _forward(network, module.eval(), torch.zeros(batch))
+    if not any(parameter.requires_grad for parameter in module.parameters()):
+        raise network.plugin.fault("has no parameter to train")
     return module
 
 
@@ -99,7 +95,8 @@ def count_macs(network: CustomNetwork) -> int:
     from torch.utils.flop_counter import FlopCounterMode
 
     module = build(network)
-    with FlopCounterMode(display=False) as counter, torch.no_grad():
+    counter = FlopCounterMode(display=False)
+    with counter, torch.no_grad(), network.plugin.blamed("on a single window"):
         module(torch.zeros(1, network.steps, network.features))
     # The counter cannot see into fused recurrent kernels; every weight is used at least once.
     return max(int(counter.get_total_flops()) // 2, len(flatten(module)))
@@ -115,7 +112,8 @@ def train(
 ) -> tuple[Weights, float]:
     """Adam from a fresh state. Returns the new weights and the last epoch's mean loss."""
     assert recipe.clip is None, "DP-SGD runs on the fused trainer"
-    module = build(network).to(device).train()
+    with _blamed(network, "in training"):
+        module = build(network).to(device).train()
     assign(module, weights)
     labels = samples.y.astype(np.int64)
     x = torch.tensor(samples.x, dtype=torch.float32, device=device)
@@ -126,14 +124,14 @@ def train(
     # Batch normalisation cannot train on a batch of one.
     normalises = any(isinstance(part, nn.modules.batchnorm._BatchNorm) for part in module.modules())
     total = torch.zeros((), device=device)
-    with repeatable(recipe.seed):
+    with repeatable(recipe.seed), _blamed(network, "in training"):
         for order in epoch_orders(len(y), recipe):
             total.zero_()
             for batch in torch.tensor(order, device=device).split(recipe.batch_size):
                 if normalises and len(batch) == 1:
                     continue
                 with torch.autocast(device, torch.bfloat16, enabled=bf16):
-                    out = module(x[batch])
+                    out = _forward(network, module, x[batch])
                 loss = nn.functional.cross_entropy(out.float(), y[batch], weight, reduction="sum")
                 optimiser.zero_grad()
                 (loss / len(batch)).backward()
@@ -153,9 +151,22 @@ def scores(
 ) -> NDArray[np.float32]:
     module = _for_inference(network)
     assign(module, weights)
-    with repeatable(0), torch.no_grad():
+    with repeatable(0), torch.no_grad(), _blamed(network, "in judging windows"):
         batches = torch.tensor(x, dtype=torch.float32).split(_INFERENCE_BATCH)
-        return torch.cat([module(batch) for batch in batches]).numpy()
+        return torch.cat([_forward(network, module, batch) for batch in batches]).numpy()
+
+
+def _forward(network: Network | CustomNetwork, module: nn.Module, x: Tensor) -> Tensor:
+    out: Tensor = module(x)
+    found = tuple(out.shape) if isinstance(out, Tensor) else f"a {type(out).__name__}"
+    if isinstance(network, CustomNetwork) and found != (len(x), network.classes):
+        cause = f"gives {found} for {len(x)} samples of {network.classes} classes"
+        raise network.plugin.fault(f"{cause}; it must give one score a class")
+    return out
+
+
+def _blamed(network: Network | CustomNetwork, doing: str) -> AbstractContextManager[None]:
+    return network.plugin.blamed(doing) if isinstance(network, CustomNetwork) else nullcontext()
 
 
 @lru_cache(maxsize=4)

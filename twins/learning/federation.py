@@ -16,7 +16,7 @@ from twins.learning.ledger import Ledger
 from twins.learning.schedules import buffered, off_board, personal, roadside, synchronous
 from twins.learning.server import Roster, Server, pick
 from twins.learning.settings import LearningSettings
-from twins.learning.task import Task
+from twins.learning.task import PrivateTask, Task
 
 SCHEDULES = {
     "rounds": synchronous.run,
@@ -47,8 +47,7 @@ class Federation:
     ) -> None:
         self._folder, self._names = recorder.folder, names
         clients = pick(names, range(len(names)), settings.clients or len(names), seed, "clients")
-        releases = settings.rounds * (settings.rsu_rounds if settings.schedule == "rsu" else 1)
-        roster = Roster(names, clients, len(task.classes), task.overlap, releases)
+        roster = Roster(names, clients, len(task.classes), task.overlap, settings.releases())
         with under("learning"):
             server = Server(settings, task.initial_weights(seed), executor, roster, seed)
         ledger, is_client = Ledger(recorder, task.classes), np.isin(range(len(names)), clients)
@@ -64,6 +63,8 @@ class Federation:
         """Close an open round with the updates that have arrived, and save the global model."""
         fleet = self._fleet
         fleet.settle()
+        if fleet.server.budget and isinstance(fleet.task, PrivateTask):
+            fleet.task.note_privacy(fleet.server.budget.summary())
         if fleet.ledger.completed and fleet.settings.schedule != "personal":
             fleet.task.save(fleet.server.weights, self._folder)
 

@@ -68,3 +68,16 @@ class TwinGrid(Grid):
         self, messages: Iterable[Message], *, timeout: float | None = None
     ) -> list[Message]:
         return self.pull_messages(self.push_messages(messages))
+
+
+class ListingGrid(TwinGrid):
+    """Names the nodes and carries nothing, so that no twin answers outside the accountant."""
+
+    def __init__(self, nodes: Iterable[int]) -> None:
+        self._nodes, self._run = list(nodes), Run.create_empty(RUN_ID)
+
+    def get_node_ids(self) -> list[int]:
+        return list(self._nodes)
+
+    def push_messages(self, messages: Iterable[Message]) -> list[str]:
+        raise RuntimeError("under privacy, twins answer only what configure_train returns")

@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
+
+from twins.learning.plugins import Plugin
 
 GATES = {"dense": 1, "gru": 3, "lstm": 4}
 
@@ -72,6 +74,7 @@ class CustomNetwork:
     steps: int
     features: int
     classes: int
+    plugin: Plugin = field(default_factory=Plugin)
 
 
 def shapes(layer: Layer, inputs: int) -> list[tuple[int, ...]]:

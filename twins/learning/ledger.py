@@ -56,6 +56,7 @@ class Quality:
     confusion: Confusion
     held_out: int
     epsilon: float | None
+    fleet_epsilon: float | None
     backdoor_success: float | None
 
 
@@ -78,7 +79,8 @@ class Ledger:
             updates=np.int32,
             outcome=str,
             held_out=np.int64,
-            **dict.fromkeys(("loss", "accuracy", "macro_f1", "epsilon", "backdoor_success"), float),
+            **dict.fromkeys(("loss", "accuracy", "macro_f1", "epsilon", "fleet_epsilon"), float),
+            backdoor_success=float,
         )
         self._participation = recorder.table(
             "participation",
@@ -122,6 +124,7 @@ class Ledger:
             outcome=closed.outcome,
             loss=closed.loss,
             epsilon=quality.epsilon,
+            fleet_epsilon=quality.fleet_epsilon,
             **self._latest,
         )
         actual, predicted = np.nonzero(quality.confusion)

@@ -27,7 +27,7 @@ class OfflineFederation:
         """The size of one update."""
         self._twins = {twin: held for twin, held in enumerate(clients) if len(held.training)}
         names = [f"client/{index}" for index in range(len(clients))]
-        roster = Roster(names, list(self._twins), classes, settings.lags + 1, settings.rounds)
+        roster = Roster(names, list(self._twins), classes, settings.lags + 1, settings.releases())
         self.server = Server(settings, weights, executor, roster, seed)
 
     def run_round(self, number: int) -> ClosedRound:

@@ -16,7 +16,7 @@ class PrivacySettings(Settings):
     """What is hidden: one `message` in one vehicle's data, by DP-SGD on the vehicle, or all that
     one `vehicle` holds, by clipped updates and noise at the server."""
     epsilon: Annotated[float, Field(ge=0.2, le=100)] = 2.0
-    """The budget, over all rounds."""
+    """Each client's budget, over all rounds. A message that several train on is spent by all."""
     delta: Annotated[float, Field(ge=1e-12, le=1e-3)] = 1e-5
     """The δ at which every ε is stated."""
     noise_multiplier: Annotated[float, Field(ge=0.01, le=1e6)] | None = None

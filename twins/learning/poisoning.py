@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from twins.learning.options import PoisoningSettings
-from twins.learning.task import Learner, Recipe, Samples, Weights
+from twins.learning.task import BLANK, Learner, Recipe, Samples, Weights
 
 _NORMAL = 0
 # Far beyond any honest value of the bounded feature sets, so that the trigger is unambiguous.
@@ -31,7 +31,7 @@ def backdoor_success(learner: Learner, weights: Weights, test: Samples) -> float
 
 
 def _flip_labels(samples: Samples, classes: int) -> Samples:
-    return Samples(samples.x, (samples.y + 1) % classes)
+    return Samples(samples.x, np.where(samples.y == BLANK, BLANK, (samples.y + 1) % classes))
 
 
 def _plant_backdoor(samples: Samples, classes: int) -> Samples:

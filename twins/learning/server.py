@@ -1,29 +1,27 @@
 """The server's side of a round. A Flower strategy configures it and aggregates it."""
 
-import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy as np
 from flwr.app import ConfigRecord, Message, RecordDict
-from flwr.serverapp.exception import AggregationError
 from flwr.serverapp.strategy.fedopt import FedOpt
 from numpy.typing import NDArray
 
-from foundation.errors import InputError
 from foundation.randomness import stream, stream_key, stream_keys
 from twins.learning import secure
 from twins.learning.client import participant
 from twins.learning.compression import Codec
-from twins.learning.flower import cheap_collections, pack, payload_of, reply_from, seeded, unpack
+from twins.learning.contract import CheckedStrategy, round_config
+from twins.learning.flower import pack, payload_of, reply_from, seeded
 from twins.learning.grid import TwinGrid
 from twins.learning.jobs import Executor
 from twins.learning.metrics import Confusion
 from twins.learning.poisoning import PoisonedLearner
 from twins.learning.privacy import NoisyMean
 from twins.learning.settings import TrainingSettings
-from twins.learning.strategies import build_strategy, fewest_nodes, fit_to_updates
+from twins.learning.strategies import fewest_nodes, fit_to_updates
 from twins.learning.task import Learner, Samples, Weights
 
 if TYPE_CHECKING:
@@ -105,7 +103,8 @@ class Server:
         self.local_accuracy = -1.0
         """The clients' mean accuracy on their own tests in the last round."""
         self._settings, self._executor, self._roster, self._seed = settings, executor, roster, seed
-        self._strategy = build_strategy(settings)
+        self._checked = CheckedStrategy(settings)
+        self._strategy = self._checked.strategy
         self._codec = Codec(settings.compression, len(weights)) if settings.compression else None
         self.budget: Budget | None = None
         self._noisy_mean: NoisyMean | None = None
@@ -161,8 +160,7 @@ class Server:
         messages: list[Message] = []
         if len(twins) >= max(fewest_nodes(self._strategy), 2 * self._settings.secure_aggregation):
             with seeded(stream_key(self._seed, "configure", number, part)):
-                messages += self._strategy.configure_train(number, pack(weights), config, grid)
-        messages.sort(key=lambda message: message.metadata.dst_node_id)
+                messages = self._checked.configure(number, weights, config, grid)
         cohort = [message.metadata.dst_node_id for message in messages]
         down, up = weights.nbytes, self._codec.size if self._codec else weights.nbytes
         if self._settings.secure_aggregation and cohort:
@@ -172,7 +170,7 @@ class Server:
             down, up = down + more_down, up + more_up
         if self.budget:
             for twin in cohort:
-                self.budget.reserve(twin, len(twins[twin].training))
+                self.budget.reserve(twin, twins[twin])
         invited = dict(zip(cohort, grid.push_messages(messages), strict=True))
         return OpenRound(number, weights, grid, config, invited, down, up)
 
@@ -236,19 +234,8 @@ class Server:
 
     def _config(self, number: int, part: int, twins: Mapping[int, Samples]) -> ConfigRecord:
         settings = self._settings
-        first, last = settings.learning_rate, settings.final_learning_rate or settings.learning_rate
-        left = (1 + math.cos(math.pi * (number - 1) / max(settings.rounds - 1, 1))) / 2
-        config = ConfigRecord(
-            {
-                "epochs": settings.local_epochs,
-                "batch-size": settings.batch_size,
-                "learning-rate": last + (first - last) * left,
-                "balance": settings.balance,
-                "key": str(stream_key(self._seed, "round", number, *([part] if part else []))),
-                # A client's loss tells of its data, with no noise and no mask.
-                "report-loss": not (settings.privacy or settings.secure_aggregation),
-            }
-        )
+        config = round_config(settings, number)
+        config["key"] = str(stream_key(self._seed, "round", number, *([part] if part else [])))
         if settings.compression:
             config["compression"] = settings.compression.model_dump_json()
         if self._noisy_mean:
@@ -299,15 +286,10 @@ class Server:
             # It takes the last model sent out for the global one, which on the road it may not be.
             self._strategy.current_arrays = {"weights": self.weights}
         replies = [reply_from(each.twin, each.weights, each.samples) for each in updates]
-        with seeded(stream_key(self._seed, "aggregate", number)), cheap_collections():
-            try:
-                arrays, _ = self._strategy.aggregate_train(number, replies)
-            except AggregationError as error:
-                cause = f"strategy {self._settings.strategy} cannot use these updates: {error}"
-                raise InputError(cause) from None
-        if arrays is None:
+        with seeded(stream_key(self._seed, "aggregate", number)):
+            weights = self._checked.aggregate(number, replies, self.weights)
+        if weights is None:
             return "too_few"
-        weights = unpack(arrays)
         if not np.isfinite(weights).all():
             return "not_finite"
         self.weights = weights

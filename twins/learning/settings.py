@@ -93,6 +93,10 @@ class TrainingSettings(Settings):
         refuse(training_conflicts(self))
         return self
 
+    def releases(self) -> int:
+        """The most updates that one client can send."""
+        return self.rounds
+
 
 class LearningSettings(TrainingSettings):
     """Learning on the simulated clock. Round n opens at n × `round_every`."""
@@ -133,6 +137,9 @@ class LearningSettings(TrainingSettings):
     def _refuse_clock_conflicts(self) -> Self:
         refuse(clock_conflicts(self))
         return self
+
+    def releases(self) -> int:
+        return self.rounds * (self.rsu_rounds if self.schedule == "rsu" else 1)
 
 
 def use_plugin(path: Path) -> None:

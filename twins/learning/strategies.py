@@ -3,8 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, cast
 
-from foundation.errors import SettingError
-from twins.learning.plugins import Registry, blaming_plugin
+from twins.learning.plugins import Registry
 
 if TYPE_CHECKING:
     from flwr.serverapp.strategy import Strategy
@@ -22,7 +21,7 @@ _FLOWER: dict[str, tuple[str, Callable[["TrainingSettings"], dict[str, Any]]]] =
     "bulyan": ("Bulyan", lambda settings: {}),
 }
 """Each name's class in Flower, and its arguments."""
-STRATEGIES = Registry("fleet_twin.strategies", _FLOWER)
+STRATEGIES = Registry("strategy", "fleet_twin.strategies", _FLOWER)
 LINEAR = ("fedavg", "fedprox", "fedadam")
 """These need only the mean of the updates."""
 
@@ -30,16 +29,21 @@ LINEAR = ("fedavg", "fedprox", "fedadam")
 def build_strategy(settings: "TrainingSettings") -> "Strategy":
     from flwr.serverapp import strategy
 
+    from twins.learning.bulyan import Bulyan
+
     if settings.strategy not in _FLOWER:
-        with blaming_plugin("strategy", "called with no arguments"):
-            made = STRATEGIES.factory(settings.strategy)()
+        factory, plugin = (
+            STRATEGIES.factory(settings.strategy),
+            STRATEGIES.plugin(settings.strategy),
+        )
+        with plugin.blamed("when called with no arguments"):
+            made = factory()
         if not isinstance(made, strategy.Strategy):
-            cause = f"the plug-in made a {type(made).__name__}, not a flwr.serverapp Strategy"
-            raise SettingError(cause, "strategy")
+            raise plugin.fault(f"made a {type(made).__name__}, not a flwr.serverapp Strategy")
         return made
     name, arguments = _FLOWER[settings.strategy]
-    made = getattr(strategy, name)(min_train_nodes=1, min_available_nodes=1, **arguments(settings))
-    return cast("Strategy", made)
+    kind = Bulyan if name == "Bulyan" else getattr(strategy, name)
+    return cast("Strategy", kind(min_train_nodes=1, min_available_nodes=1, **arguments(settings)))
 
 
 def fit_to_updates(strategy: Any, settings: "TrainingSettings", updates: int) -> None:

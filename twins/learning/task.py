@@ -5,13 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 
 Weights = NDArray[np.float32]
 """A model's whole state as one flat vector."""
+BLANK = -1
+"""The label of a sample that teaches nothing. Under privacy it stays, so that no count tells."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +24,9 @@ class Samples:
     y: NDArray[Any]
     tested: int = 0
     """How many of the last rows are the local test, on which nobody trains."""
+    messages: NDArray[np.int64] | None = None
+    """For the privacy accountant: a row of keys for each sample, naming the messages that it was
+    cut from, newest last. Left out, a sample may come from any message."""
 
     def __len__(self) -> int:
         return len(self.y)
@@ -33,6 +38,11 @@ class Samples:
     @property
     def test(self) -> "Samples":
         return Samples(self.x[len(self) - self.tested :], self.y[len(self) - self.tested :])
+
+    @property
+    def labelled(self) -> "Samples":
+        known = self.y != BLANK
+        return self if known.all() else Samples(self.x[known], self.y[known])
 
     @cached_property
     def digest(self) -> bytes:
@@ -101,3 +111,11 @@ class Task(Protocol):
         """Samples on which nobody trains."""
 
     def save(self, weights: Weights, folder: Path) -> None: ...
+
+
+@runtime_checkable
+class PrivateTask(Task, Protocol):
+    """A task that can be trained under differential privacy."""
+
+    def note_privacy(self, spent: dict[str, Any]) -> None:
+        """What the training has cost, for the saved model to state."""

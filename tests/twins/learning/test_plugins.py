@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
-from foundation.errors import InputError, SettingError
+from foundation.errors import InputError
 from tests.twins.learning.toy import MeanLearner, rows
 from twins.beacon_ids.model import BeaconModel
 from twins.beacon_ids.networks import MODELS, build_network
@@ -94,7 +94,7 @@ def test_a_bad_plugin_is_explained(tmp_path, text, cause):
 
 def test_a_module_must_give_one_score_a_class(tmp_path):
     use_plugin(write(tmp_path, PLUGIN))
-    with pytest.raises(SettingError, match="one score a class"):
+    with pytest.raises(InputError, match="one score a class"):
         backends.initial_weights(build_network("misfit", 3, 4, 9), 0)
 
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -131,7 +133,7 @@ def test_missed_rounds_cost_nothing():
     assert budget.epsilon() == 0
     for cohort in ([0, 1], [1, 2], [0, 2], [3]):
         for invited in range(4):
-            budget.reserve(invited, 1)
+            budget.reserve(invited, rows(1, 1))
         budget.charge(cohort)
     assert is_sound_and_near(budget.epsilon(), 10, 2)
 
@@ -173,3 +175,45 @@ def test_an_adaptive_clip_finds_the_median_norm_and_pays_for_it():
     assert mean.clip == pytest.approx(5, rel=0.1)
     noise = mean.of_sum(np.zeros(50_000, np.float32), 1, random).std() / mean.clip
     assert noise**-2 == pytest.approx(0.9, rel=0.02)
+
+
+def holding(count, *messages):
+    """`count` samples, cut from these messages."""
+    return replace(rows(1, count), messages=np.resize(messages, (count, 3)))
+
+
+def test_the_fleet_wide_epsilon_is_that_of_the_message_most_trained_on():
+    settings = TrainingSettings(privacy={"noise_multiplier": 30, "epsilon": 50})
+    budget = Budget(settings, 3, 100)
+    # Message 7 lies with the most twins, but 8 is in the most updates: five.
+    held = {0: holding(5, 1), 1: holding(5, 7, 8), 2: holding(5, 7), 3: holding(5, 7, 9)}
+    held[4] = holding(5, 8)
+    for cohort in ([0, 1, 2, 3], [0, 1, 4], [0, 4], [4]):
+        for twin, samples_held in held.items():
+            budget.reserve(twin, samples_held)
+        budget.charge(cohort)
+    spent = budget.summary()
+    assert spent["most_holders"] == 3
+    assert is_sound_and_near(spent["fleet_epsilon"], 30, 5, 1, 3)
+    alone = Budget(settings, 3, 100)
+    for _ in range(5):
+        alone.reserve(0, held[0])
+        alone.charge([0])
+    assert spent["fleet_epsilon"] == alone.epsilon() == alone.fleet_epsilon() > spent["epsilon"]
+
+
+def test_a_message_with_three_vehicles_can_reverse_three_updates_in_one_sum():
+    clients = [holding(5, 7), holding(5, 7, 1), holding(5, 7), holding(5, 2)]
+    ours = federation(clients, privacy={"unit": "vehicle", "noise_multiplier": 20})
+    ours.run_round(1)
+    ours.run_round(2)
+    spent = ours.server.budget.summary()
+    assert spent["most_holders"] == 3 and is_sound_and_near(spent["fleet_epsilon"], 20 / 6, 2)
+
+
+def test_a_vehicle_whose_training_diverges_is_not_seen_to():
+    results = []
+    for value in (0, np.nan):
+        ours = federation([rows(value, 5), rows(0.1, 5)], privacy={"unit": "vehicle"})
+        results.append((ours.run_round(1), ours.server.weights.tolist()))
+    assert results[0] == results[1]

@@ -160,8 +160,15 @@ def test_a_robust_strategy_ignores_a_fifth_that_breaks_the_mean(strategy, kind):
     assert abs(plain.server.weights[0] - 1) > 1 and abs(robust.server.weights[0] - 1) < 0.1
 
 
-def test_bulyan_with_too_few_updates_is_recorded():
-    assert federation([rows(1, 5)] * 6, strategy="bulyan").run_round(1).outcome == "too_few"
+@pytest.mark.parametrize("strategy", ["krum", "multikrum", "median", "trimmed_mean", "bulyan"])
+@pytest.mark.parametrize("tolerate", [0.1, 0.2, 0.24])
+def test_a_robust_strategy_trains_and_tolerates_its_share_at_every_size(strategy, tolerate):
+    for count in range(1, 24):
+        values = np.linspace(0.9, 1.1, count)
+        values[: int(tolerate * count)] = 1e4
+        ours = federation([rows(each, 5) for each in values], strategy=strategy, tolerate=tolerate)
+        assert ours.run_round(1).outcome == "aggregated"
+        np.testing.assert_allclose(ours.server.weights, 1, atol=0.101)
 
 
 def test_fedadam_steps_by_its_own_rate_whatever_the_updates_size():

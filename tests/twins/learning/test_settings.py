@@ -6,9 +6,9 @@ from scenarios import load
 SCENARIO = "vehicles: [{name: car, count: 4, can: null}]\nduration: 2 min\nlearning: {%s}\n"
 
 
-def load_learning(tmp_path, block):
+def load_learning(tmp_path, block, changes=()):
     (tmp_path / "s.yaml").write_text(SCENARIO % block)
-    return load(tmp_path / "s.yaml")
+    return load(tmp_path / "s.yaml", changes)
 
 
 @pytest.mark.parametrize(
@@ -17,9 +17,14 @@ def load_learning(tmp_path, block):
         ("keep: if_better", "keep"),
         ("deadline: 40 s", "deadline"),
         ("strategy: bulyan, tolerate: 0.3", "tolerate"),
-        ("strategy: bulyan, clients: 2", "clients"),
-        ("strategy: bulyan, clients_per_round: 2", "clients_per_round"),
-        ("strategy: bulyan, schedule: async, buffer: 2", "buffer"),
+        ("privacy: {}, training_at: twin", "training_at"),
+        ("privacy: {noise_multiplier: 0.5}", "privacy.noise_multiplier"),
+        ("privacy: {unit: vehicle, noise_multiplier: 0.5}", "privacy.noise_multiplier"),
+        ("labels: {delay: 90 s}", "labels.delay"),
+        # lstm-3l has some 80,000 weights, which take 0.4 s each way at 6 Mbit/s.
+        ("deadline: 800 ms", "deadline"),
+        ("schedule: rsu, rsu_rounds: 50", "round_every"),
+        ("round_every: 119.5 s", "round_every"),
         ("secure_aggregation: true, strategy: median", "strategy"),
         ("secure_aggregation: true, compression: {bits: 3}", "compression"),
         ("secure_aggregation: true, schedule: async, buffer: 2", "secure_aggregation"),
@@ -46,3 +51,33 @@ def test_privacy_alone_is_enough_and_survives_being_saved(tmp_path):
     scenario = load_learning(tmp_path, "privacy: {epsilon: 4}")
     assert (scenario.learning.scaler, scenario.learning.balance) == ("none", False)
     assert load(scenario).learning == scenario.learning
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        (["rsus.count=0"], "no update could reach the server"),
+        (["rsus.latency=20 s"], "transfers take"),
+        (["vehicles.0.count=1"], "alone hears no beacons"),
+        (["vehicles.0.arrive_from=100 s"], "no vehicle that could train arrives"),
+        (["learning.privacy={}", "beacons.detector=kinematic-19"], "any number of windows"),
+        (["learning.privacy={}", "beacons.revocation={}"], "tip a revocation"),
+    ],
+)
+def test_a_fleet_that_cannot_learn_as_asked_is_refused(tmp_path, changes, cause):
+    with pytest.raises(InputError, match=cause):
+        load_learning(tmp_path, "", changes)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        ["rsus.count=0", "radio.updates_via=either"],
+        ["rsus.count=0", "learning.schedule=personal", "beacons.detector=kinematic"],
+        ["learning.deadline=1 s"],
+        ["learning.labels.delay=80 s"],
+        ["learning.training_at=twin", "learning.privacy.unit=vehicle"],
+    ],
+)
+def test_a_fleet_that_just_can_learn_is_not(tmp_path, changes):
+    load_learning(tmp_path, "", changes)

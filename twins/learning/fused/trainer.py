@@ -12,7 +12,7 @@ from twins.learning.fused.matmul import Floats, aligned
 from twins.learning.fused.plan import Plan
 from twins.learning.fused.private import LANES_AT_ONCE, clipped_sum
 from twins.learning.layers import Network
-from twins.learning.task import Recipe, Samples, Weights
+from twins.learning.task import BLANK, Recipe, Samples, Weights
 
 _INFERENCE_BATCH = 64
 
@@ -84,11 +84,14 @@ def private_gradients(plan: Plan, samples: Samples, recipe: Recipe) -> Iterator[
     """As `_gradients`, clipped and noised. Each sample joins each batch by its own draw."""
     assert recipe.clip is not None
     x, labels = _rows(samples.x), samples.y.astype(np.intp)
-    check_labels(labels, len(plan.scores))
+    # Such a sample is drawn like any other and has no gradient, so the update cannot betray it.
+    teaches = (labels != BLANK) & np.isfinite(x).all(axis=1)
+    check_labels(np.where(teaches, labels, 0), len(plan.scores))
     sampling, noise = stream(recipe.seed, "batches"), stream(recipe.seed, "gradient noise")
     batches, deviation = batches_an_epoch(len(x), recipe.batch_size), recipe.noise * recipe.clip
     for _ in range(recipe.epochs * batches):
         batch = sampling.choice(len(x), sampling.binomial(len(x), 1 / batches), replace=False)
+        batch = batch[teaches[batch]]
         loss = clipped_sum(plan, x[batch], labels[batch], recipe.clip)
         plan.gradient += deviation * noise.standard_normal(len(plan.gradient), np.float32)
         plan.gradient *= batches / len(x)  # the batch's expected size, as its own is secret

@@ -80,6 +80,8 @@ def _new_rows(before: Samples | None, now: Samples) -> int:
     """Samples come oldest first, so the new ones follow the last that the twin already has."""
     if before is None:
         return len(now)
-    rows = now.x[: len(before)].reshape(min(len(before), len(now)), -1)
-    known = np.flatnonzero((rows == before.x[-1].ravel()).all(axis=1))
+    # Under privacy, what is sent must not depend on which windows happen to look alike.
+    old, new = (each.x if each.messages is None else each.messages for each in (before, now))
+    rows = new[: len(before)].reshape(min(len(before), len(now)), -1)
+    known = np.flatnonzero((rows == old[-1].ravel()).all(axis=1))
     return len(now) - (int(known[-1]) + 1 if len(known) else 0)

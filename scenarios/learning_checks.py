@@ -1,0 +1,187 @@
+"""Refuses a `learning` block with which no round could ever change the model."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, cast
+
+from accelerators.devices import read_device
+from foundation.errors import SettingError, under
+from foundation.units import SECOND, TIME
+from scenarios.schema import Scenario
+from sim.beacons.messages import FAULT_CLASSES
+from sim.roads.maps import RoadMap
+from twins.beacon_ids.networks import NETWORKS
+from twins.beacon_ids.settings import RULES, WindowSpec
+from twins.learning.layers import Network
+from twins.learning.settings import LearningSettings
+from twins.learning.strategies import STRATEGIES
+
+if TYPE_CHECKING:
+    from twins.beacon_ids.model import BeaconModel
+
+
+def check_learning(scenario: Scenario, roads: RoadMap) -> Iterator[str]:
+    """Yields notes for the author. Keys are from the scenario's root."""
+    learning = scenario.learning
+    if learning is None:
+        return
+    if learning.schedule != "personal" and _only_units(scenario) and scenario.rsus.count == 0:
+        cause = "no update could reach the server; add units, or set radio.updates_via: cellular"
+        raise SettingError(cause, "rsus", "count")
+    with under("learning"):
+        fitting = scenario.rounds_opening()
+        if fitting == 0:
+            raise SettingError(
+                f"the first round opens at {TIME.format(learning.round_every)}, "
+                f"but the run ends at {TIME.format(scenario.duration)}",
+                "round_every",
+            )
+        _refuse_unfit_schedule(scenario, learning)
+        _refuse_too_few_clients(scenario, learning, roads)
+        _refuse_short_deadline(scenario, learning)
+        if learning.privacy:
+            _refuse_unfit_privacy(scenario, learning)
+    vehicles = scenario.fleet_size()
+    if learning.clients and learning.clients > vehicles:
+        yield f"learning.clients is {learning.clients:,}, but the fleet has {vehicles:,} vehicles"
+    if fitting < learning.rounds and learning.schedule != "async":
+        yield f"only {fitting} of the {learning.rounds} learning rounds open before the run ends"
+
+
+def _only_units(scenario: Scenario) -> bool:
+    return scenario.radio.updates_via == "rsu" or (
+        scenario.learning is not None and scenario.learning.schedule == "rsu"
+    )
+
+
+def _starts_trained(scenario: Scenario) -> bool:
+    return scenario.beacons.detector not in (None, RULES)
+
+
+def _refuse_unfit_schedule(scenario: Scenario, learning: LearningSettings) -> None:
+    if learning.schedule == "personal" and not (
+        learning.task == "can" or _starts_trained(scenario)
+    ):
+        raise SettingError(
+            "`personal` fine-tunes a model; name one in beacons.detector", "schedule"
+        )
+    if learning.schedule == "rsu" and scenario.radio.updates_via == "cellular":
+        raise SettingError("`rsu` needs updates to pass through roadside units", "schedule")
+    vehicles = scenario.fleet_size()
+    if learning.schedule == "async" and learning.buffer > vehicles:
+        raise SettingError(f"would never fill from {vehicles} vehicles", "buffer")
+    with under("twin_accelerator"):
+        read_device(learning.twin_accelerator)
+
+
+def _last_call(scenario: Scenario, learning: LearningSettings) -> int:
+    """The last moment at which vehicles are invited."""
+    if learning.schedule == "async":
+        return scenario.duration
+    opening = scenario.rounds_opening() * learning.round_every
+    return min(opening + _deadline(learning) - _window(learning), scenario.duration)
+
+
+def _deadline(learning: LearningSettings) -> int:
+    return learning.deadline or learning.round_every
+
+
+def _window(learning: LearningSettings) -> int:
+    """How long an invited vehicle has."""
+    return _deadline(learning) // (learning.rsu_rounds if learning.schedule == "rsu" else 1)
+
+
+def _refuse_too_few_clients(scenario: Scenario, learning: LearningSettings, roads: RoadMap) -> None:
+    last = _last_call(scenario, learning)
+    by_then = f"before the last round opens, at {TIME.format(last)}"
+    if learning.labels and learning.labels.delay >= last:
+        raise SettingError(f"no label would come {by_then}", "labels", "delay")
+    beacons = learning.task == "beacons"
+    present = sum(
+        group.count
+        for group in scenario.vehicles
+        if group.arrive_from < last and (beacons or group.can)
+    )
+    if not present:
+        raise SettingError(f"no vehicle that could train arrives {by_then}")
+    if beacons and present == 1:
+        raise SettingError(f"one vehicle alone hears no beacons, and no other arrives {by_then}")
+    clients = min(present, learning.clients or present)
+    invited = min(clients, learning.clients_per_round or clients)
+    if learning.secure_aggregation and invited < 2:
+        raise SettingError("the sum of one update is that update", "secure_aggregation")
+    if learning.strategy not in STRATEGIES.built_in:
+        from sim.roads.rsus import place_rsus
+        from twins.learning.contract import try_strategy
+
+        merged = learning.buffer if learning.schedule == "async" else invited
+        if learning.schedule == "rsu":
+            merged = len(place_rsus(scenario.rsus, roads).positions)
+        try_strategy(learning, invited, merged)
+
+
+def _refuse_short_deadline(scenario: Scenario, learning: LearningSettings) -> None:
+    """Even for a vehicle that has the air to itself, and trains in no time."""
+    if learning.schedule == "personal":
+        return
+    down = 8 * _fewest_model_bytes(scenario, learning) * SECOND
+    up, trips = (0 if learning.compression else down), 2
+    if learning.training_at == "twin":  # Only samples must cross the air.
+        down, up, trips = 0, 0, 1
+    units, cell = scenario.rsus, scenario.radio.cellular
+    by_unit = trips * units.latency + (down + up) // units.capacity
+    by_cell = trips * cell.latency + down // cell.downlink + up // cell.uplink
+    ways = {"rsu": by_unit, "cellular": by_cell, "either": min(by_unit, by_cell)}
+    needed = ways[scenario.radio.updates_via]
+    left = scenario.duration - learning.round_every
+    if learning.schedule != "async" and needed >= (window := _window(learning)):
+        cause = f"a vehicle has {TIME.format(window)}, but its transfers take {_brief(needed)}"
+        raise SettingError(f"{cause} or more", "deadline" if learning.deadline else "round_every")
+    if needed >= left:
+        cause = f"the run ends {TIME.format(left)} after the first round opens"
+        raise SettingError(f"{cause}, but transfers take {_brief(needed)} or more", "round_every")
+
+
+def _brief(time_ns: int) -> str:
+    return f"{time_ns / SECOND:.3g} s"
+
+
+def _fewest_model_bytes(scenario: Scenario, learning: LearningSettings) -> int:
+    """0 for a network whose size only PyTorch could tell."""
+    if learning.task != "beacons":
+        return 0
+    if _starts_trained(scenario):
+        network = _start_model(scenario).network
+        return 4 * network.size if isinstance(network, Network) else 0
+    if learning.model not in NETWORKS:
+        return 0
+    from twins.beacon_ids.features.table import window_shape
+
+    shape = window_shape(WindowSpec(learning.features, learning.lags))
+    flat = learning.window == "flat"
+    return 4 * Network(NETWORKS[learning.model], *shape, len(FAULT_CLASSES), flat).size
+
+
+def _start_model(scenario: Scenario) -> "BeaconModel":
+    from twins.beacon_ids.detectors import load_detector
+
+    assert scenario.beacons.detector is not None
+    return cast("BeaconModel", load_detector(scenario.beacons.detector))
+
+
+def _refuse_unfit_privacy(scenario: Scenario, learning: LearningSettings) -> None:
+    from twins.beacon_ids.features.table import FEATURES
+    from twins.learning.budget import Budget
+
+    assert learning.privacy is not None
+    if scenario.beacons.revocation:
+        cause = "one message can tip a revocation, and so change what every twin goes on to hear"
+        raise SettingError(f"{cause}; set beacons.revocation: null", "privacy")
+    start = _start_model(scenario) if _starts_trained(scenario) else None
+    if start and learning.privacy.unit == "message":
+        if FEATURES[start.features].reads_echoes:
+            cause = "the starting model's features let one message change any number of windows"
+            raise SettingError(cause, "privacy")
+        if not isinstance(start.network, Network):
+            raise SettingError("DP-SGD cannot train a plug-in's starting model", "privacy")
+    budget = Budget(learning, (start or learning).lags + 1, learning.releases())
+    budget.refuse_if_unaffordable(scenario.beacons.samples_kept)
