@@ -139,14 +139,15 @@ def run_with(tmp_path, jobs):
     return run_scenario
 
 
-@pytest.mark.parametrize("noise", [0, 0.2])
-def test_one_lie_by_an_honest_car_changes_only_its_own_windows(run_with, noise):
+@pytest.mark.parametrize(
+    "setting", ["seed=0", "learning.labels.noise=0.2", "beacons.sensors.position=4 m"]
+)
+def test_one_lie_by_an_honest_car_changes_only_its_own_windows(run_with, setting):
     attacks = "{kind: v2x.random_position, target: car/1}, {kind: v2x.random_speed, target: car/2}"
-    labels = f"learning.labels.noise={noise}"
-    before, changed = run_with(labels), []
+    before, changed = run_with(setting), []
     for kind, car in (("eventual_stop", 4), ("constant_position_offset", 5), ("random_speed", 6)):
         lie = f"{{kind: v2x.{kind}, target: car/{car}, start: 10 s, duration: 1 s}}"
-        changed += changed_rows(before, run_with(labels, f"attacks=[{attacks}, {lie}]"))
+        changed += changed_rows(before, run_with(setting, f"attacks=[{attacks}, {lie}]"))
     assert 0 < max(changed) <= OVERLAP
 
 
