@@ -1,8 +1,11 @@
-"""The beacon detectors: `python -m benchmarks.beacon_detection simulated|all-19|real|spoof|speed`.
+"""The beacon detectors: `python -m benchmarks.beacon_detection PART`.
 
+The parts are simulated, all-19, real, position-error, spoof and speed.
 Repeat --model to compare detectors, or to see the spread over training seeds.
 """
 
+import itertools
+import json
 import tempfile
 import time
 from pathlib import Path
@@ -86,12 +89,51 @@ def real(models, shared):
         for model in (*models, "rules"):
             for map_file in (None, shared / "data/roads/lust_nano.net.xml"):
                 figures = detect_veremi(shared / "data/veremi" / sample, model, map_file).metrics
-                recall = ", ".join(f"{name} {part:.2%}" for name, part in figures["recall"].items())
+                recall = ", ".join(
+                    f"{name} {figures['recall'][name]:.2%} of {count:,}"
+                    for name, count in figures["labelled_by_class"].items()
+                )
                 shares = figures["judged"] / figures["messages"], figures["accuracy"]
                 named = sample, Path(model).stem, "yes" if map_file else "no"
-                rows.append((*named, *(f"{share:.2%}" for share in shares), recall))
+                judged, right = (f"{share:.2%}" for share in shares)
+                rows.append((*named, judged, f"{right} of {figures['labelled']:,}", recall))
     header = ("sample", "detector", "map", "judged", "right", "recall")
     print_table("Real VeReMi rows. Targets, with no map: 95% judged, 99% right", header, rows)
+
+
+def position_error(models, shared, cars=60, liars=12, minutes=10):
+    """Whole runs in which a fifth of the cars add 30 m to their position, in any direction."""
+    maps = {
+        "grid": {"grid": {"columns": 5, "rows": 5}},
+        "ring": {"ring": {}},
+        "highway": {"highway": {}},
+        "Luxembourg": {"file": str(shared / "data/roads/lust_nano.net.xml")},
+        "Saclay": {"file": str(shared / "data/roads/saclay.osm")},
+    }
+    offset = {"kind": "v2x.constant_position_offset", "offset": f"{30 / 2**0.5} m", "spread": 0}
+    rows = []
+    for error, model in itertools.product((0.5, 2.5, 5), (*models, "rules")):
+        honest, delays = 0, []
+        for name, roads in maps.items():
+            scenario = {
+                "seed": TEST_SEED,
+                "duration": f"{minutes} min",
+                "tick": "500 ms",
+                "roads": roads,
+                "vehicles": [{"name": "car", "count": cars, "can": None}],
+                "beacons": {"detector": model, "sensors": {"position": f"{error} m"}},
+                "attacks": [offset | {"target": "car", "share": liars / cars}],
+            }
+            with tempfile.TemporaryDirectory() as scratch:
+                (path := Path(scratch) / f"{name}.yaml").write_text(json.dumps(scenario))
+                flags = run(load(path), f"{scratch}/run", replay=False).table("flags")
+            honest += flags["honest"].sum()
+            delays += (flags.filter(honest=False)["time_ns"] / SECOND).to_list()
+        soon = sum(delay <= 120 for delay in delays)
+        rows.append((f"{error} m", model, honest, len(delays), soon, f"{np.median(delays):.0f} s"))
+    title = f"{len(maps) * (cars - liars)} honest cars and {len(maps) * liars} liars, simulated"
+    header = ("error", "detector", "honest flagged", "liars flagged", "in 2 min", "median delay")
+    print_table(title, header, rows)
 
 
 def spoof(models, shared):
@@ -141,11 +183,18 @@ def speed(models, _, vehicles=1000, seconds=30, tick_ns=100 * MILLISECOND):
     print_table(title, ("detector", "µs a reception", "of one core, in real time"), rows)
 
 
-PARTS = {"simulated": simulated, "all-19": all_19, "real": real, "spoof": spoof, "speed": speed}
+PARTS = {
+    "simulated": simulated,
+    "all-19": all_19,
+    "real": real,
+    "position-error": position_error,
+    "spoof": spoof,
+    "speed": speed,
+}
 
 
 def main(
-    part: Literal["simulated", "all-19", "real", "spoof", "speed"],
+    part: Literal["simulated", "all-19", "real", "position-error", "spoof", "speed"],
     model: Annotated[list[str] | None, typer.Option()] = None,
     shared: Path = Path("../shared"),
 ) -> None:

@@ -13,7 +13,7 @@ from scenarios.loading import load_plan
 from scenarios.plan import Plan
 from scenarios.running import run
 from sim.beacons.attacks.base import BeaconAttack
-from sim.beacons.messages import UNLABELLED
+from sim.beacons.messages import ATTACK, UNLABELLED
 from sim.beacons.veremi.read import read_veremi
 from sim.results.folder import SCENARIO, SUMMARY, Run, open_run
 from sim.roads.maps import build_roads
@@ -78,6 +78,9 @@ def read_labelled(path: Path) -> pl.DataFrame:
     table = read_veremi(path, need=("x", "y", "vx", "vy"))
     if (table["label"] == UNLABELLED).all():
         raise InputError("no message has a class, so there is nothing to learn from", path)
+    if (table["label"] == ATTACK).any():
+        cause = "its labels say only that a message is false, and training needs the class"
+        raise InputError(f"{cause}: VeReMi's number in a column `class`, or its name", path)
     return table.select(COLUMNS)
 
 

@@ -37,6 +37,8 @@ LABELS = (*CLASSES, "can_induced")
 NORMAL = 0
 CAN_INDUCED = LABELS.index("can_induced")
 UNLABELLED = -1
+ATTACK = -2
+"""The label of a message that a file calls false without naming its class."""
 
 STATE = ("x", "y", "vx", "vy", "ax", "ay", "hx", "hy")
 """Position, velocity, acceleration and heading, each a vector of east and north."""

@@ -30,15 +30,20 @@ class RevocationSettings(Settings):
     """How long a report counts, from the moment it was made."""
 
 
-class BeaconSettings(Settings):
+class Sensing(Settings):
+    """Shared by sending and watching, as a twin knows the errors of its own sensors."""
+
+    sensors: SensorSettings = Field(default_factory=SensorSettings)
+    """The errors of honest claims. Twins allow for this much position error in what they hear."""
+
+
+class BeaconSettings(Sensing):
     rate: Annotated[Frequency, Field(ge=1, le=10)] = 1.0
     """Beacons that an honest vehicle sends each second."""
     size: Annotated[Size, Field(ge=50, le=2000)] = 190
     """The payload of a beacon."""
     preset: Literal["veremi"] | None = None
     """`veremi` gives attacks that data set's ranges, with its always-positive offsets."""
-    sensors: SensorSettings = Field(default_factory=SensorSettings)
-    """The errors of honest claims."""
     pseudonym_every: Annotated[Duration, Field(ge=SECOND)] | None = None
     """How often each vehicle takes a new pseudonym. Left out, it keeps one."""
     revocation: RevocationSettings | None = None

@@ -23,7 +23,7 @@ from sim.roads.mobility import build_mobility
 from sim.roads.settings import DriverSettings, DrivingSettings, RoadSettings
 from twins.beacon_ids.blemishes import blemish, lose_messages
 from twins.beacon_ids.corpus import COLUMNS, Messages
-from twins.beacon_ids.fit import SENSOR_RANGES
+from twins.beacon_ids.fit import MOST_SPEED_ERROR
 from twins.beacon_ids.hasty import HastyTraffic
 from twins.beacon_ids.settings import MOST_LAGS
 
@@ -31,6 +31,11 @@ _SENDERS, _ATTACKERS = 70, 48
 _DURATION_NS = 80 * SECOND
 _LABELLED_A_SENDER = 50
 _NEEDS_MAP = "constant_position_offset"
+_SENSOR_RANGES = {
+    "position": (0.15, 2.5),
+    "jitter": (0.005, 0.4),
+    "speed": (0.0003, MOST_SPEED_ERROR),
+}
 
 
 @dataclass(frozen=True)
@@ -122,7 +127,7 @@ def _driver(random: np.random.Generator) -> DriverSettings:
 
 
 def _beacons(random: np.random.Generator, any_rate: bool) -> BeaconSettings:
-    errors = {name: _between(random, *limits) for name, limits in SENSOR_RANGES.items()}
+    errors = {name: _between(random, *limits) for name, limits in _SENSOR_RANGES.items()}
     sensors = SensorSettings(wander=round(_between(random, 4, 30) * SECOND), **errors)
     rate = float(random.choice([1, 2, 5, 10], p=[0.76, 0.08, 0.06, 0.1])) if any_rate else 1
     preset = "veremi" if random.random() < 0.4 else None

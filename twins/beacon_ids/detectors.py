@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from foundation.errors import InputError, unknown
 from foundation.settings import locate
-from sim.beacons.messages import CAN_INDUCED, LABELS, NORMAL
+from sim.beacons.messages import ATTACK, CAN_INDUCED, LABELS, NORMAL
 from twins.beacon_ids.features.history import Values
 from twins.beacon_ids.features.table import window_shape
 from twins.beacon_ids.model import BeaconModel
@@ -60,6 +60,8 @@ def judge(detector: Detector, x: Values) -> tuple[NDArray[np.int8], Values]:
 
 
 def is_right(verdict: NDArray[np.int8], label: NDArray[np.int8]) -> NDArray[np.bool_]:
-    """The class must match, but any abnormal verdict fits a beacon falsified through the bus."""
-    right = np.where(label == CAN_INDUCED, verdict != NORMAL, verdict == label)
+    """The class must match, but any abnormal verdict fits a lie that has no class of VeReMi's."""
+    right = np.where(
+        (label == CAN_INDUCED) | (label == ATTACK), verdict != NORMAL, verdict == label
+    )
     return np.asarray(right, np.bool_)

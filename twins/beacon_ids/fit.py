@@ -3,10 +3,11 @@
 from foundation.errors import SettingError
 from foundation.units import SECOND
 from sim.beacons.settings import BeaconSettings
+from twins.beacon_ids.position_error import TESTED_ERROR_M
 from twins.beacon_ids.settings import WatchSettings, detector_names
 
-SENSOR_RANGES = {"position": (0.15, 2.5), "jitter": (0.005, 0.4), "speed": (0.0003, 0.02)}
-"""The range of sensor errors on which the bundled models train."""
+MOST_SPEED_ERROR = 0.02
+"""The largest on which the bundled models train."""
 
 
 def check_watch(
@@ -21,18 +22,16 @@ def check_watch(
         raise SettingError("kinematic-19 takes any rate above 1 Hz for a flood", "rate")
 
     notes = []
-    if watch.detector in detector_names():
-        sensors = beacons.sensors
-        if sensors.position == sensors.jitter == 0:
-            notes.append(
-                f"with no position error, {watch.detector} takes a waiting car for a forged "
-                "constant position"
-            )
-        notes += (
-            f"beacons.sensors.{name} is above the {most} that {watch.detector} was made for; "
-            "expect false flags"
-            for name, (_, most) in SENSOR_RANGES.items()
-            if getattr(sensors, name) > most
+    sensors = beacons.sensors
+    if watch.detector in detector_names() and sensors.speed > MOST_SPEED_ERROR:
+        notes.append(
+            f"beacons.sensors.speed is above the {MOST_SPEED_ERROR} that {watch.detector} was made "
+            "for; expect false flags"
+        )
+    if judges and (error := max(sensors.position, sensors.jitter)) > TESTED_ERROR_M:
+        notes.append(
+            f"twins allow for a position error of {error:g} m, so offsets under about "
+            f"{6 * error:g} m may pass"
         )
     lifetime_ns = beacons.pseudonym_every
     if judges and lifetime_ns and lifetime_ns / SECOND * beacons.rate <= watch.flagging.abnormal:

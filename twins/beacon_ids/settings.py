@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 from foundation.errors import SettingError
 from foundation.settings import Fraction, Settings, bundled_names, bundled_or_file
 from foundation.units import SECOND
+from sim.beacons.settings import Sensing
 
 MODELS = Path(__file__).parent / "models"
 MODEL_SUFFIX = ".safetensors"
@@ -55,7 +56,7 @@ class FlaggingSettings(Settings):
         return self
 
 
-class WatchSettings(Settings):
+class WatchSettings(Sensing):
     detector: (
         Annotated[str, bundled_or_file("beacon detector", MODELS, MODEL_SUFFIX, [RULES])] | None
     ) = None

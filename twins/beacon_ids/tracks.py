@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from sim.radio.radio import Receptions
 from twins.beacon_ids.features.history import CLAIM
+from twins.beacon_ids.position_error import PositionError
 from twins.beacon_ids.settings import TRACK_MEMORY_NS
 from twins.beacon_ids.windows import NO_MESSAGE, Rows
 
@@ -29,17 +30,20 @@ class Heard:
     """An index of `chains`."""
     chains: Rows
     """The different chains, as rows of `Tracks.claims`."""
+    astray: NDArray[np.bool_]
+    """For each of `chains`, whether its tracks have kept off the road beyond the position error."""
 
 
 class Tracks:
-    def __init__(self, lags: int, fewest_messages: int) -> None:
-        self._fewest_messages = fewest_messages
+    def __init__(self, lags: int, fewest_messages: int, error: PositionError) -> None:
+        self._fewest_messages, self._error = fewest_messages, error
         self.claims = np.zeros(1024, CLAIM)
         """The messages of the last TRACK_MEMORY_NS or so, in time order."""
         self.strikes = np.zeros(0, np.uint64)
         """For each track, a bit a message, newest lowest: whether it was judged abnormal."""
         self.accused_ns = np.zeros(0, np.int64)
         """For each track, when its receiver last accused it; -1 if never."""
+        self._off_road_evidence = np.zeros(0, np.float32)
         self._stored = self._swept_ns = 0
         self._chains = np.zeros((0, lags + 1), np.int64)
         self._free = np.zeros(0, np.int64)
@@ -71,10 +75,21 @@ class Tracks:
         times = self.claims["time_ns"]
         chains[times[chains] < times[row, None] - TRACK_MEMORY_NS] = NO_MESSAGE
         ready = np.flatnonzero(chains[:, -self._fewest_messages] != NO_MESSAGE)
-        digests = (chains @ _MIXERS[: chains.shape[1]])[ready]
+        astray = self._find_astray(track, chains)
+        digests = (chains @ _MIXERS[: chains.shape[1]] + astray)[ready]
         _, first, chain = np.unique(digests, return_index=True, return_inverse=True)
         message, receiver = receptions.message[ready], receptions.receiver[ready]
-        return Heard(message, receiver, track[ready], chain, chains[ready[first]])
+        distinct = ready[first]
+        return Heard(message, receiver, track[ready], chain, chains[distinct], astray[distinct])
+
+    def _find_astray(self, track: Rows, chains: Rows) -> NDArray[np.bool_]:
+        if not self._error.blurs_roads:
+            return np.zeros(len(track), np.bool_)
+        before, row = chains[:, -2], chains[:, -1]
+        follows, times = before != NO_MESSAGE, self.claims["time_ns"]
+        self._off_road_evidence[track[~follows]] = 0
+        gap_ns, off_road = (times[row] - times[before]) * follows, self.claims["off_road"][row]
+        return self._error.weigh_distances(self._off_road_evidence, track, off_road, gap_ns)
 
     def _find(self, keys: Rows) -> Rows:
         places = self._keys.searchsorted(keys)
@@ -94,6 +109,7 @@ class Tracks:
             self._chains = np.resize(self._chains, (size, self._chains.shape[1]))
             self.strikes = np.resize(self.strikes, size)
             self.accused_ns = np.resize(self.accused_ns, size)
+            self._off_road_evidence = np.resize(self._off_road_evidence, size)
             self._free = np.concatenate([self._free, np.arange(held, size)])
         tracks, self._free = self._free[:count], self._free[count:]
         self._chains[tracks] = NO_MESSAGE

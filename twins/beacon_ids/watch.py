@@ -17,6 +17,7 @@ from twins.beacon_ids.features.history import Values
 from twins.beacon_ids.features.table import FEATURES
 from twins.beacon_ids.flags import Flags
 from twins.beacon_ids.model import BeaconModel
+from twins.beacon_ids.position_error import PositionError
 from twins.beacon_ids.samples import LabelSource, ground_truth
 from twins.beacon_ids.settings import WatchSettings, WindowSpec
 from twins.beacon_ids.tracks import Heard, Tracks
@@ -63,7 +64,9 @@ class BeaconWatch:
         specs = [each for each in (spec, spec_of(start) if start else None) if each]
         kinds = [FEATURES[each.features] for each in specs]
         fewest_messages = max((kind.fewest_messages for kind in kinds), default=0)
-        self._tracks = Tracks(max(each.lags for each in specs), fewest_messages) if specs else None
+        lags = max((each.lags for each in specs), default=0)
+        self._error = PositionError.of(settings.sensors)
+        self._tracks = Tracks(lags, fewest_messages, self._error) if specs else None
         self._echoes = Echoes() if any(kind.reads_echoes for kind in kinds) else None
         reads_map = settings.use_map and any(kind.reads_map for kind in kinds)
         self._distance = distance_from_road if reads_map else None
@@ -73,6 +76,7 @@ class BeaconWatch:
         if self._tracks is None or not len(receptions.message):
             return []
         claims = keep_claims(sent.time_ns, sent.claim, self._distance)
+        self._error.add_flicker(claims)
         rows = receptions.message.astype(np.int64)
         if self._echoes:
             claims, rows = self._echoes.as_heard(claims, receptions)
@@ -83,7 +87,9 @@ class BeaconWatch:
             heard = self._tracks.follow(part, sent.pseudonym[part.message], rows[wave])
             if not len(heard.message):
                 continue
-            windows = cache(partial(cut_windows, self._tracks.claims, heard.chains))
+            windows = cache(
+                partial(cut_windows, self._tracks.claims, heard.chains, heard.astray, self._error)
+            )
             if spec := self.collector.spec:
                 self.collector.collect(sent, heard, windows(spec))
             if self._detectors:

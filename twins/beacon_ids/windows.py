@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from twins.beacon_ids.echoes import echoes_among
 from twins.beacon_ids.features.history import CLAIM, History, Values
 from twins.beacon_ids.features.table import FEATURES, window_shape
+from twins.beacon_ids.position_error import NO_ERROR, PositionError
 from twins.beacon_ids.settings import TRACK_MEMORY_NS, WindowSpec
 
 if TYPE_CHECKING:
@@ -35,7 +36,13 @@ def keep_claims(
     return claims
 
 
-def cut_windows(claims: NDArray[np.void], chains: Rows, spec: WindowSpec) -> Values:
+def cut_windows(
+    claims: NDArray[np.void],
+    chains: Rows,
+    astray: NDArray[np.bool_],
+    error: PositionError,
+    spec: WindowSpec,
+) -> Values:
     """The features of each chain: rows of `claims`, oldest first, after any NO_MESSAGE."""
     chains = chains[:, -spec.lags - 1 :]
     blocks = []
@@ -44,7 +51,8 @@ def cut_windows(claims: NDArray[np.void], chains: Rows, spec: WindowSpec) -> Val
         present = block != NO_MESSAGE
         length = present.sum(axis=0)
         oldest = block[len(block) - length, np.arange(len(length))]
-        history = History(claims.take(np.where(present, block, oldest)), length)
+        taken = claims.take(np.where(present, block, oldest))
+        history = History(taken, length, error, astray[start : start + _BLOCK])
         blocks.append(FEATURES[spec.features].compute(history))
     return np.concatenate(blocks) if blocks else np.empty((0, *window_shape(spec)), np.float32)
 
@@ -56,17 +64,22 @@ class TableWindows:
     """
 
     def __init__(
-        self, table: "pl.DataFrame", spec: WindowSpec, distance: RoadDistance | None = None
+        self,
+        table: "pl.DataFrame",
+        spec: WindowSpec,
+        distance: RoadDistance | None = None,
+        error: PositionError = NO_ERROR,
     ) -> None:
         time_ns, pseudonym = table["time_ns"].to_numpy(), table["pseudonym"].to_numpy()
         order = np.lexsort((time_ns, pseudonym))
         state = table.select("x", "y", "vx", "vy").to_numpy()[order]
-        self._spec = spec
+        self._spec, self._error = spec, error
         self._time_ns, self._pseudonym = time_ns[order], pseudonym[order]
         features = FEATURES[spec.features]
         self._claims = keep_claims(self._time_ns, state, distance if features.reads_map else None)
         if features.reads_echoes:
             self._claims["echo"] = echoes_among(self._claims)
+        self._astray = self._find_astray()
         needed = np.arange(len(order) - features.fewest_messages + 1)
         newest = needed + features.fewest_messages - 1
         self._newest = newest[self._linked(needed, newest)]
@@ -80,7 +93,18 @@ class TableWindows:
         newest = self._newest[windows, None]
         chains = newest + np.arange(-self._spec.lags, 1)
         linked = (chains >= 0) & self._linked(np.maximum(chains, 0), newest)
-        return cut_windows(self._claims, np.where(linked, chains, NO_MESSAGE), self._spec)
+        chains, astray = np.where(linked, chains, NO_MESSAGE), self._astray[newest[:, 0]]
+        return cut_windows(self._claims, chains, astray, self._error, self._spec)
+
+    def _find_astray(self) -> NDArray[np.bool_]:
+        if not self._error.blurs_roads:
+            return np.zeros(len(self._claims), np.bool_)
+        rows = np.arange(len(self._claims))
+        before = np.maximum(rows - 1, 0)
+        follows = self._linked(before, rows)
+        gap_ns = (self._time_ns - self._time_ns[before]) * follows
+        evidence, track = np.zeros(len(rows), np.float32), (~follows).cumsum()
+        return self._error.weigh_distances(evidence, track, self._claims["off_road"], gap_ns)
 
     def _linked(self, earlier: Rows, later: Rows) -> NDArray[np.bool_]:
         recent = self._time_ns[later] - self._time_ns[earlier] <= TRACK_MEMORY_NS

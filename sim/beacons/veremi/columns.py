@@ -9,7 +9,6 @@ CLAIMS = dict(zip((vector + axis for vector in VECTORS for axis in "xy"), STATE,
 CONFIDENCES = {f"{theirs}_n": f"{ours}_conf" for theirs, ours in CLAIMS.items()}
 TRUTHS = {f"true_{theirs}": f"true_{ours}" for theirs, ours in CLAIMS.items()}
 
-WHOLE_NUMBERS = {**IDENTITIES, "class": "sender_class"}
 MEASURES = {"sendTime": "time_s", **CLAIMS}
 EXTRAS = {**CONFIDENCES, **TRUTHS}
 

@@ -10,14 +10,14 @@ import polars as pl
 
 from foundation.errors import InputError
 from foundation.streams import DataFile, Header, count_bytes, map_ahead, plain_name
-from sim.beacons.messages import LABELS, UNLABELLED
+from sim.beacons.veremi.class_names import LABEL_COLUMNS, expected_labels, label_of
 from sim.beacons.veremi.columns import (
     EXTRAS,
+    IDENTITIES,
     LARGEST_MEASURE,
     MEASURES,
     OWN_STATE,
     TRUTHS,
-    WHOLE_NUMBERS,
 )
 
 _BLOCK_BYTES = 1 << 23
@@ -30,12 +30,11 @@ def truth_file_of(path: Path) -> Path:
 
 def read_messages(path: Path, extras: bool) -> Iterator[pl.DataFrame]:
     measures = MEASURES | EXTRAS if extras else MEASURES
-    return _Table(path, "sendTime", {**WHOLE_NUMBERS, "type": "type"}, measures).blocks()
+    return _Table(path, "sendTime", {**IDENTITIES, "type": "type"}, measures).blocks()
 
 
 def read_truth(path: Path, extras: bool) -> Iterator[pl.DataFrame]:
-    whole = {"messageID": "message_id", "label": "label"}
-    return _Table(path, "messageID", whole, TRUTHS if extras else {}).blocks()
+    return _Table(path, "messageID", {"messageID": "message_id"}, TRUTHS if extras else {}).blocks()
 
 
 class _Table:
@@ -45,6 +44,9 @@ class _Table:
         """`whole` and `measures` give our names for the columns to read, where they are present."""
         self._file = DataFile(path)
         self._header = header = self._find_header(key)
+        for name in [name for name in LABEL_COLUMNS if name in header.names][:1]:
+            # VeReMi's own column holds the sender's class. Any other is taken as the message's.
+            whole = {**whole, name: "sender_class" if name == "class" else "label"}
         self._their_names = {ours: theirs for theirs, ours in {**whole, **measures}.items()}
         self._places: dict[str, int] = {}
         for ours, theirs in self._their_names.items():
@@ -56,6 +58,7 @@ class _Table:
         self._types = {
             name: pl.Int64() if name in whole.values() else pl.Float64() for name in self._places
         }
+        self._labels = [name for name in _CLASSES if name in self._places]
         self._decimal_comma = header.separator != "," and not self._file.find(
             re.compile(r".*\d\.\d")
         )
@@ -80,17 +83,24 @@ class _Table:
 
     def _sound(self, name: str) -> pl.Expr:
         column = pl.col(name)
-        if name in _CLASSES:
-            return column.is_between(UNLABELLED, len(LABELS) - 1).fill_null(True)
         if self._types[name].is_integer():
             return column.is_not_null()
         return (column.abs() < LARGEST_MEASURE).fill_null(False)
+
+    def _read_labels(self, table: pl.DataFrame) -> pl.DataFrame:
+        """Turn their text into numbers, or into null where it is not understood."""
+        for name in self._labels:
+            cells = table[name].fill_null("")
+            labels = {cell: label_of(cell, self._their_names[name]) for cell in cells.unique()}
+            table = table.with_columns(cells.replace_strict(labels, return_dtype=pl.Int64))
+        return table
 
     def _parse_regular(self, lines: bytes) -> pl.DataFrame | None:
         """The fast way, which gives None for anything but full rows of sound numbers."""
         width = len(self._header.names)
         schema: dict[str, pl.DataType] = {f"_{place}": pl.String() for place in range(width)}
         schema |= {f"_{place}": self._types[name] for name, place in self._places.items()}
+        schema |= {f"_{self._places[name]}": pl.String() for name in self._labels}
         with suppress(pl.exceptions.PolarsError):
             table = (
                 pl.scan_csv(
@@ -102,6 +112,7 @@ class _Table:
                 )
                 .select(**{name: f"_{place}" for name, place in self._places.items()})
                 .collect()
+                .pipe(self._read_labels)
             )
             full = count_bytes(lines, self._header.separator) == len(table) * (width - 1)
             if full and all(table.select(self._sound(name).all() for name in self._types).row(0)):
@@ -114,11 +125,8 @@ class _Table:
         text = pl.DataFrame(rows, dict.fromkeys(self._places, pl.String), orient="row")
         plain = pl.all().str.replace(",", ".") if self._decimal_comma else pl.all()
         table = text.select(plain.str.replace(r"^(-?\d+)\.0*$", "$1"))
-        table = table.cast(pl.Schema(self._types), strict=False)
-        sound = table.select(
-            (self._sound(name) & (pl.col(name).is_not_null() | (text[name] == ""))).alias(name)
-            for name in self._types
-        )
+        table = self._read_labels(table).cast(pl.Schema(self._types), strict=False)
+        sound = table.select(map(self._sound, self._types))
         good = sound.select(pl.all_horizontal(pl.all())).to_series()
         if "type" in table.columns:
             good |= table["type"].eq_missing(OWN_STATE)
@@ -134,7 +142,7 @@ class _Table:
             "a whole number" if self._types[name].is_integer() else "a number between -9e9 and 9e9"
         )
         if name in _CLASSES:
-            expected = f"a class from 0 to {len(LABELS) - 1}"
+            expected = f"{expected_labels(self._their_names[name])}; correct or rename the column"
         return f"{self._their_names[name]} is {cell[:40]!r}, not {expected}"
 
     def _split(self, lines: bytes, first_line: int) -> tuple[list[int], list[list[str]]]:

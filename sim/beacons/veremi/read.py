@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from foundation.errors import InputError
 from foundation.streams import DataFile
 from foundation.units import SECOND
-from sim.beacons.messages import COLUMNS, UNLABELLED
+from sim.beacons.messages import ATTACK, COLUMNS, UNLABELLED
 from sim.beacons.veremi import csv_tables, json_logs
 from sim.beacons.veremi.columns import CLAIMS, CONFIDENCES
 
@@ -22,8 +22,23 @@ _SAME_IN_EVERY_COPY = ("message_id", "pseudonym", "x", "y", "vx", "vy")
 
 
 def read_veremi(path: Path, need: Sequence[str] = (), extras: bool = False) -> pl.DataFrame:
-    """All the messages at once. See `stream_veremi`."""
-    return pl.concat(stream_veremi(path, need, extras), how="diagonal")
+    """All the messages at once. See `stream_veremi`.
+
+    Labels of only 0 and 1, outside VeReMi's own `class`, may say no and yes. 1 then becomes ATTACK,
+    unless those messages do claim constant positions, which is class 1.
+    """
+    table = pl.concat(stream_veremi(path, need, extras), how="diagonal")
+    zero_or_one = table["label"].max() == 1 and (table["sender_class"] == UNLABELLED).all()
+    if zero_or_one and not _positions_repeat(table.filter(label=1)):
+        return table.with_columns(pl.col("label").replace(1, ATTACK))
+    return table
+
+
+def _positions_repeat(table: pl.DataFrame) -> bool:
+    if not {"x", "y"} <= set(table.columns):
+        return False
+    moved = pl.any_horizontal(pl.col("x", "y").diff() != 0).over("vehicle")
+    return bool(table.select(moved.mean().fill_null(1)).item() < 0.1)
 
 
 def stream_veremi(

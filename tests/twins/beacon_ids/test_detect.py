@@ -88,13 +88,15 @@ def test_another_places_map_is_refused(table):
 
 
 @pytest.mark.parametrize(
-    ("sample", "messages"), [("constant_position.csv", 33_257), ("random_position_offset", 3_231)]
+    ("sample", "messages", "labelled"),
+    [("constant_position.csv", 33_257, 32_888), ("random_position_offset", 3_231, 1_866)],
 )
-def test_real_veremi_rows_are_judged_rightly(shared, sample, messages):
+def test_real_veremi_rows_are_judged_rightly(shared, sample, messages, labelled):
     detection = detect_veremi(shared / "data/veremi" / sample, "kinematic")
     assert detection.verdicts["message_id"].n_unique() == len(detection.verdicts) == messages
     assert detection.metrics["judged"] >= 0.95 * messages
-    assert detection.metrics["accuracy"] >= 0.99
+    assert detection.metrics["accuracy"] >= 0.998 > detection.metrics["baseline"]["accuracy"]
+    assert detection.metrics["labelled"] == detection.metrics["baseline"]["labelled"] == labelled
 
 
 def test_a_constant_offset_is_taught_only_with_a_map():

@@ -14,6 +14,11 @@ def test_the_defaults_need_no_note():
     assert check("kinematic") == check(learns=True, revocation={}) == []
 
 
+@pytest.mark.parametrize("sensors", [{"position": 0, "jitter": 0}, {"position": 5, "jitter": 2}])
+def test_position_errors_that_twins_allow_for_need_no_note(sensors):
+    assert check("kinematic", sensors=sensors) == []
+
+
 def test_a_tick_longer_than_the_beacon_period_is_noted_if_anyone_judges():
     assert check("kinematic", rate=10) == check(tick_ns=10**9, rate=10) == []
     assert "`tick` is longer" in check("kinematic", tick_ns=10**9, rate=10)[0]
@@ -31,8 +36,8 @@ def test_what_cannot_work_is_refused():
 @pytest.mark.parametrize(
     ("beacons", "note"),
     [
-        ({"sensors": {"position": 0, "jitter": 0}}, "waiting car"),
-        ({"sensors": {"jitter": 3}}, "jitter is above"),
+        ({"sensors": {"position": 10}}, "offsets under about 60 m may pass"),
+        ({"sensors": {"speed": 0.05}}, "speed is above"),
         ({"pseudonym_every": "4 s"}, "pseudonyms change"),
     ],
 )

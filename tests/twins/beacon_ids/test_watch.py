@@ -8,12 +8,15 @@ from scipy.spatial.distance import cdist
 
 from foundation.units import MILLISECOND, SECOND
 from sim.beacons.messages import UNLABELLED
+from sim.beacons.settings import SensorSettings
 from sim.results.recorder import Recorder
 from tests.sim.beacons.fleet import beaconing_of, campaign, distance_from_road, ticks
 from tests.twins.beacon_ids.tables import table_windows
+from twins.beacon_ids.position_error import PositionError
 from twins.beacon_ids.samples import choose_held_out
 from twins.beacon_ids.settings import WatchSettings, WindowSpec
 from twins.beacon_ids.watch import BeaconWatch
+from twins.beacon_ids.windows import TableWindows
 
 MOTION = WindowSpec("motion", 2)
 
@@ -82,6 +85,19 @@ def test_a_twins_samples_are_the_windows_of_the_messages_it_heard(watch_of, spec
     assert max(gaps.min(axis=0).max(), gaps.min(axis=1).max()) < 1e-4
     labels = [watch.collector.classes[index] for index in y]
     assert labels.count("dos_random") == (table["label"].to_numpy()[rows] == 14).sum()
+
+
+def test_a_twin_and_a_table_allow_for_position_error_alike(watch_of):
+    spec, sensors = WindowSpec("kinematic", 10), SensorSettings(position=5)
+    attacks = [campaign("constant_position_offset", range(4), offset=15)]
+    beaconing = beaconing_of(8, attacks, sensors=sensors, pseudonym_every=100 * SECOND)
+    watch, log = watch_of(beaconing, spec, sensors=sensors), []
+    for _, sent, heard in ticks(beaconing, 200, SECOND, 0.3):
+        watch.observe(sent, heard)
+        log.append(pl.DataFrame(sent.columns())[heard.message[heard.receiver == 7]])
+    table = TableWindows(pl.concat(log), spec, distance_from_road, PositionError.of(sensors))
+    x, _ = watch.collector.samples(7)
+    assert cdist(x[:, 0], table[:][:, 0], "chebyshev").min(axis=1).max() < 1e-4
 
 
 def test_held_out_senders_are_in_nobodys_samples(watch_of):

@@ -1,12 +1,13 @@
 """A sender's recent claims as one receiver heard them, and how well each follows the last."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from foundation.units import SECOND
+from twins.beacon_ids.position_error import NO_ERROR, PositionError
 
 Values = NDArray[np.float32]
 Vectors = NDArray[np.complex64]
@@ -37,6 +38,17 @@ class History:
     claims: NDArray[np.void]
     length: NDArray[np.int64]
     """How many different messages each window has."""
+    error: PositionError = NO_ERROR
+    """What it explains is left out of `off_road`, `implied` and `residual`."""
+    astray: NDArray[np.bool_] = field(default_factory=lambda: np.zeros(1, np.bool_))
+    """Whether each window's track has kept off the road for longer than the error explains."""
+
+    @cached_property
+    def off_road(self) -> Values:
+        distance: Values = self.claims["off_road"]
+        if not self.error.blurs_roads:
+            return distance
+        return self.error.unexplained_distance(distance, self.astray)
 
     @cached_property
     def real_steps(self) -> NDArray[np.bool_]:
@@ -62,7 +74,13 @@ class History:
     @cached_property
     def implied(self) -> Vectors:
         """The velocity that the positions imply."""
-        return self.moved * (1 / self.gap)
+        implied = self.moved * (1 / self.gap)
+        if not self.error.blurs_steps:
+            return implied
+        residual = implied - self.claimed
+        share = self.error.unexplained_share(np.abs(residual) * self.gap, self.gap)
+        # No error explains a position that repeats exactly.
+        return np.where(self.moved == 0, implied, self.claimed + share * residual)
 
     @cached_property
     def claimed(self) -> Vectors:

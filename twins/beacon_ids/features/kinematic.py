@@ -70,7 +70,7 @@ def kinematic_with_echoes(history: History) -> Values:
 
 
 def _road(history: History) -> list[Values]:
-    distance = history.claims["off_road"]
+    distance = history.off_road
     known = ~np.isnan(distance[-1])
     size = squash(np.nan_to_num(distance))
     off = distance > _ON_ROAD_M

@@ -16,6 +16,6 @@ def plausibility(history: History) -> Values:
         (real * np.abs(history.change) / gap).max(axis=0),
         (real * np.abs(history.change)).max(axis=0),
         np.abs(history.velocity).max(axis=0),
-        np.nan_to_num(history.claims["off_road"]).mean(axis=0),
+        np.nan_to_num(history.off_road).mean(axis=0),
     ]
     return np.stack(columns, axis=-1, dtype=np.float32)[:, None]
