@@ -34,6 +34,7 @@ _FLICKER_M = 0.02
 # road and an offset does not, so this finds offsets that no single claim would prove.
 _USUAL_SIGMAS = 2.0
 _PROOF = 6.5
+_SUSPECT_SIGMAS = 3.3
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,11 @@ class PositionError:
         # Cut off as well as scaled, or a model that learns would take rare errors for lies.
         explained = expected / np.maximum(miss, expected) / self._roughness
         return np.where(miss > _SIGMAS * expected, np.float32(1), explained)
+
+    def looks_astray(self, off_road: Values) -> NDArray[np.bool_]:
+        """Stands in for `weigh_distances` in training samples. They accuse nobody, and privacy's
+        accountant needs each to depend on its own messages alone."""
+        return (off_road > _SUSPECT_SIGMAS * self.size) & self.blurs_roads
 
     def weigh_distances(
         self,

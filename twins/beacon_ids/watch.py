@@ -87,11 +87,13 @@ class BeaconWatch:
             heard = self._tracks.follow(part, sent.pseudonym[part.message], rows[wave])
             if not len(heard.message):
                 continue
-            windows = cache(
-                partial(cut_windows, self._tracks.claims, heard.chains, heard.astray, self._error)
-            )
+            cut = partial(cut_windows, self._tracks.claims, heard.chains, self._error)
+            windows = cache(partial(cut, heard.astray))
             if spec := self.collector.spec:
-                self.collector.collect(sent, heard, windows(spec))
+                newest = self._tracks.claims["off_road"][heard.chains[:, -1]]
+                astray = self._error.looks_astray(newest)
+                x = windows(spec) if np.array_equal(astray, heard.astray) else cut(astray, spec)
+                self.collector.collect(sent, heard, x)
             if self._detectors:
                 verdict, strike = self._classify(heard, windows)
                 right = is_right(verdict, sent.label[heard.message]) & (verdict != _NO_DETECTOR)

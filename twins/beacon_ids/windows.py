@@ -39,8 +39,8 @@ def keep_claims(
 def cut_windows(
     claims: NDArray[np.void],
     chains: Rows,
-    astray: NDArray[np.bool_],
     error: PositionError,
+    astray: NDArray[np.bool_],
     spec: WindowSpec,
 ) -> Values:
     """The features of each chain: rows of `claims`, oldest first, after any NO_MESSAGE."""
@@ -94,7 +94,7 @@ class TableWindows:
         chains = newest + np.arange(-self._spec.lags, 1)
         linked = (chains >= 0) & self._linked(np.maximum(chains, 0), newest)
         chains, astray = np.where(linked, chains, NO_MESSAGE), self._astray[newest[:, 0]]
-        return cut_windows(self._claims, chains, astray, self._error, self._spec)
+        return cut_windows(self._claims, chains, self._error, astray, self._spec)
 
     def _find_astray(self) -> NDArray[np.bool_]:
         if not self._error.blurs_roads:

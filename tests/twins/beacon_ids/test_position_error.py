@@ -113,7 +113,8 @@ def test_a_file_of_nothing_but_liars_excuses_none(kind):
 
 def test_an_export_is_judged_by_its_real_error_whatever_confidence_is_claimed(tmp_path, shared):
     city = shared / "data/roads/lust_nano.net.xml"
-    result = drive(tmp_path, None, {"position": "5 m"}, roads={"file": str(city)}, attacks=[OFFSET])
+    scenario = {"duration": "5 min", "roads": {"file": str(city)}, "attacks": [OFFSET]}
+    result = drive(tmp_path, None, {"position": "5 m"}, **scenario)
     path = export_run(result, "veremi-csv").files[0]
     plain = detect_veremi(path, "kinematic", city)
     for figures in (plain.metrics, plain.metrics["baseline"]):

@@ -87,17 +87,31 @@ def test_a_twins_samples_are_the_windows_of_the_messages_it_heard(watch_of, spec
     assert labels.count("dos_random") == (table["label"].to_numpy()[rows] == 14).sum()
 
 
-def test_a_twin_and_a_table_allow_for_position_error_alike(watch_of):
+class Spy(Threshold):
+    features, lags = "kinematic", 10
+
+    def scores(self, x):
+        self.seen = np.concatenate([getattr(self, "seen", x[:0]), x])
+        return super().scores(x)
+
+
+def test_a_tracks_past_counts_in_verdicts_as_in_a_table_but_never_in_samples(watch_of):
     spec, sensors = WindowSpec("kinematic", 10), SensorSettings(position=5)
-    attacks = [campaign("constant_position_offset", range(4), offset=15)]
+    attacks = [campaign("constant_position_offset", range(4), offset=20)]
     beaconing = beaconing_of(8, attacks, sensors=sensors, pseudonym_every=100 * SECOND)
-    watch, log = watch_of(beaconing, spec, sensors=sensors), []
+    watch, spy, log = watch_of(beaconing, spec, sensors=sensors), Spy(9.0), []
+    watch.install([7], spy)
     for _, sent, heard in ticks(beaconing, 200, SECOND, 0.3):
         watch.observe(sent, heard)
         log.append(pl.DataFrame(sent.columns())[heard.message[heard.receiver == 7]])
     table = TableWindows(pl.concat(log), spec, distance_from_road, PositionError.of(sensors))
-    x, _ = watch.collector.samples(7)
-    assert cdist(x[:, 0], table[:][:, 0], "chebyshev").min(axis=1).max() < 1e-4
+    assert cdist(spy.seen[:, 0], table[:][:, 0], "chebyshev").min(axis=0).max() < 1e-4
+
+    def in_doubt(x):
+        metres = np.expm1(2 * x[:, 0, -5])
+        return ((metres > 2) & (metres < 16)).any()
+
+    assert in_doubt(spy.seen) and not in_doubt(watch.collector.samples(7)[0])
 
 
 def test_held_out_senders_are_in_nobodys_samples(watch_of):
