@@ -41,7 +41,7 @@ def export(
 ) -> None:
     """Write a run's CAN logs or VeReMi data set, or a model for FINN or LCE."""
     from sim.results.export import RUN_FORMATS, export_run
-    from sim.results.folder import SUMMARY, open_run
+    from sim.results.folder import SUMMARY, open_run, reading_tables
 
     format = format.lower()
     if (accelerator or folding) and format != "qonnx":
@@ -60,7 +60,8 @@ def export(
     elif format in RUN_FORMATS:
         if Path(source).suffix in (".yaml", ".yml") and Path(source).is_file():
             raise InputError("is a scenario; `run` it, and export the run's folder", source)
-        exported = export_run(open_run(source), format, out, vehicle or (), bus, force)
+        with reading_tables(run := open_run(source)):
+            exported = export_run(run, format, out, vehicle or (), bus, force)
         files, notes = exported.files, list(exported.notes)
         figures, what = {exported.unit: exported.count}, f"{exported.count:,} {exported.unit}"
     else:

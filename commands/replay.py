@@ -22,7 +22,7 @@ def replay(
     import webbrowser
 
     from sim.replay.page import write_replay
-    from sim.results.folder import open_run
+    from sim.results.folder import open_run, reading_tables
 
     runs = [open_run(folder) for folder in (run, other) if folder is not None]
     if out is not None:
@@ -31,7 +31,8 @@ def replay(
         out = run / f"against-{other.resolve().name}.html"
     else:
         out = runs[0].replay
-    write_replay(runs, out)
+    with reading_tables(*runs):
+        write_replay(runs, out)
     console.print(f"Replay: {out}")
     if show:
         webbrowser.open(out.resolve().as_uri())

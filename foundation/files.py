@@ -104,12 +104,16 @@ def _unused_name(parent: Path) -> Iterator[Path]:
                 _remove_scratch(lock)
 
 
+def is_scratch(folder: Path) -> bool:
+    return bool(_SCRATCH.fullmatch(folder.name))
+
+
 def clear_abandoned(parent: Path) -> None:
     """Remove the scratch folders in `parent` whose processes are gone."""
-    if _SCRATCH.fullmatch(parent.name):
+    if is_scratch(parent):
         return  # It goes as a whole, and listing it for each of thousands of files is slow.
     for lock in parent.glob(f".partial-*{_LOCK}"):
-        if _SCRATCH.fullmatch(lock.stem):
+        if is_scratch(lock.with_suffix("")):
             with suppress(OSError), lock.open("r+") as held:
                 fcntl.flock(held, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 _remove_scratch(lock)

@@ -9,11 +9,16 @@ from typing import Any
 
 from numba.core import caching, dispatcher
 
+from foundation.files import is_scratch
+
 
 def _private_folder() -> Path:
     """Cached code gets run, so a folder that another user could write to is never used."""
     with suppress(OSError):
-        folder = Path(tempfile.gettempdir(), f"fleet-twin-cache-{os.getuid()}")
+        temporary = Path(tempfile.gettempdir())
+        # That of Ray's workers goes with the command.
+        lasting = temporary.parent if is_scratch(temporary) else temporary
+        folder = lasting / f"fleet-twin-cache-{os.getuid()}"
         folder.mkdir(0o700, exist_ok=True)
         found = folder.lstat()
         if stat.S_ISDIR(found.st_mode) and found.st_uid == os.getuid() and not found.st_mode & 0o77:

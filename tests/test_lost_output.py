@@ -4,8 +4,10 @@ import errno
 import os
 import shutil
 import signal
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 from foundation import files
@@ -144,6 +146,10 @@ def test_ctrl_c_of_a_sweep_clears_the_temporary_folder(executor, tmp_path):
     words = ("sweep", "quick.yaml", "--set", "duration=40 h", "--workers", "1")
     process = start(*words, "--executor", executor, TMPDIR=str(temporary))
     wait_for(lambda: list(temporary.rglob("tracks.parquet")), process)
+    for worker in psutil.Process(process.pid).children(recursive=True):
+        with suppress(psutil.Error):
+            if any(file.path.endswith("tracks.parquet") for file in worker.open_files()):
+                worker.suspend()  # As deaf to a polite request as in a long kernel.
     process.send_signal(signal.SIGINT)
     status, complaint = finish(process)
     assert (status, "Traceback" in complaint) == (130, False)

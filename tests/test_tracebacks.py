@@ -58,6 +58,14 @@ def test_a_full_disk_is_one_line_that_names_the_output(here, line, room, place):
     assert contents() == before
 
 
+def test_a_ray_that_does_not_start_is_one_line(here):
+    # The keeper's process ends at once, with no address.
+    process = start("sweep", "town.yaml", before="import sys; sys.executable = 'true'")
+    status, complaint = finish(process)
+    assert status == 1
+    assert complaint.splitlines()[1].startswith("error: Ray did not start")
+
+
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
 def test_a_full_disk_under_standard_output_is_one_line():
     redirect = "import os; os.dup2(os.open('/dev/full', os.O_WRONLY), 1)"
@@ -132,6 +140,13 @@ def test_a_few_zeroed_bytes_never_pass_for_other_frames(here):
             assert open_run("run").table("can_frames").equals(frames)
         except InputError as error:
             assert error.file == path
+
+
+@pytest.mark.parametrize("line", ["replay run", "export run --format candump"])
+def test_a_table_that_reads_but_holds_nonsense_is_refused(here, line):
+    shutil.copy("run/rsus.parquet", "run/attacks.parquet")
+    with pytest.raises(InputError, match="run: a table is damaged"):
+        call(line.split())
 
 
 @pytest.mark.parametrize("change", [{"can": {}}, {"v2x": None}, {"simulated_s": "long"}])

@@ -110,6 +110,19 @@ def open_run(folder: Path | str) -> Run:
     return run
 
 
+@contextmanager
+def reading_tables(*runs: Run) -> Iterator[None]:
+    """Name the runs if their tables read, but hold nonsense. Older ones have no checksums."""
+    from polars.exceptions import PolarsError
+
+    try:
+        yield
+    except PolarsError as error:
+        said = str(error).partition("\n")[0]
+        folders = " or ".join(str(run.folder) for run in runs)
+        raise InputError(f"a table is damaged ({said}); {_REMEDY}", folders) from error
+
+
 class _LacksKeyError(InputError, KeyError):
     pass
 

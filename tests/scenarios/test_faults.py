@@ -79,7 +79,7 @@ def test_a_cluster_runs_sweeps_and_survives_losing_an_actor_and_a_node(whole, tm
                 tmp_path,
             ],
             cwd=ROOT,
-            env=quiet_environment(Path(home)) | {"RAY_TMPDIR": home},
+            env=quiet_environment(Path(home)) | {"RAY_TMPDIR": home, "TMPDIR": home},
             capture_output=True,
             text=True,
             timeout=400,

@@ -5,6 +5,9 @@ Run in the launcher's quiet environment: `two_nodes.py SCENARIO FOLDER`.
 
 import os
 import sys
+import tempfile
+import time
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -47,7 +50,24 @@ def sabotage(time_ns):
         print("killed a node")
 
 
+def interrupt(line):
+    """Ctrl-C, once the short cell is done and the long one is under way."""
+    if line.endswith("done"):
+        while not cell_files():
+            time.sleep(0.05)
+        raise KeyboardInterrupt
+
+
+def cell_files():
+    return list(Path(tempfile.gettempdir()).glob(".partial-*/run"))
+
+
 try:
+    with suppress(KeyboardInterrupt):
+        idle = ["learning=null", "attacks=[]", "vehicles.0.can=null"]
+        options = {"overrides": idle, "ray_address": cluster.address, "progress": interrupt}
+        sweep(scenario, {"duration": ["2 s", "40 h"]}, folder / "stopped", **options)
+    assert not cell_files()
     sweep(scenario, {"seed": [1, 2]}, folder / "sweep", ray_address=cluster.address)
     run(scenario, folder / "run", ray_address=cluster.address, replay=False, on_tick=sabotage)
 finally:

@@ -12,6 +12,7 @@ import secrets
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 from contextlib import ExitStack
 from pathlib import Path
@@ -62,7 +63,8 @@ class LocalRay:
         os.environ.update(_QUIET | _LOCKED)
         with ExitStack() as stack:
             # Ray's sockets live in here, and their paths must stay under about 100 characters.
-            self._home = stack.enter_context(scratch_folder(Path(os.getenv("RAY_TMPDIR", "/tmp"))))
+            short = "/tmp" if os.access("/tmp", os.W_OK) else tempfile.gettempdir()
+            self._home = stack.enter_context(scratch_folder(Path(os.getenv("RAY_TMPDIR", short))))
             self._start_keeper()
             self._scratch = stack.pop_all()
         return self
@@ -98,8 +100,11 @@ class LocalRay:
             if self._stopped:
                 raise RuntimeError("Ray was stopped before it had started")
             if not address:
-                log = (self._home / "keeper.log").read_text()
-                raise RuntimeError(f"Ray did not start; --executor inline needs no Ray.\n{log}")
+                said = (self._home / "keeper.log").read_text().strip().rpartition("\n")[2]
+                raise ChildProcessError(
+                    f"Ray did not start, as happens with no room in {self._home.parent} or "
+                    f"/dev/shm; --executor inline needs no Ray. Its last words: {said or 'none'}"
+                )
             ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
             self._connected = True
 
