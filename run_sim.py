@@ -11,11 +11,12 @@ BAD_INPUT = 2
 FAILED = 1
 
 
-def app(words: list[str] | None = None, standalone_mode: bool = True) -> object:
+def app(words: list[str] | None = None, standalone_mode: bool = True) -> int | None:
     """Run the command that `words`, or else the process's arguments, give."""
     import commands.app
 
-    return commands.app.app(words, standalone_mode=standalone_mode)
+    status: int | None = commands.app.app(words, standalone_mode=standalone_mode)
+    return status
 
 
 def main() -> None:
