@@ -12,7 +12,7 @@ import polars as pl
 from foundation.errors import InputError, unknown
 from foundation.files import publish, refuse_overwrite, replacing, scratch_folder
 from foundation.interrupts import uninterrupted
-from foundation.units import SECOND
+from foundation.units import MICROSECOND, SECOND
 from sim.beacons.veremi import json_logs
 from sim.beacons.veremi.csv_tables import truth_file_of
 from sim.beacons.veremi.write import in_veremi_coordinates, write_csv, write_logs
@@ -23,6 +23,7 @@ from sim.can.logs.labels import parse_label
 from sim.can.logs.side_file import attacks_file_of
 from sim.can.logs.write import write_log
 from sim.results.folder import Run
+from sim.results.outcomes import carried_attacks
 
 RUN_FORMATS = (*WRITERS, "veremi-csv", "veremi-json")
 
@@ -120,12 +121,13 @@ def _file_stems(fleet: pl.DataFrame, wanted: Sequence[str]) -> dict[int, str]:
 
 
 def _attacks(run: Run) -> pl.DataFrame:
-    """When each CAN attack ran, and when it kept an ECU off the bus."""
+    """When each vehicle carried each CAN attack, and when it kept an ECU off the bus."""
     columns = ("vehicle", "start_ns", "end_ns")
+    # Most formats keep microseconds, and an attack must not start after its first frame.
+    carried = carried_attacks(run).with_columns(pl.col("start_ns") // MICROSECOND * MICROSECOND)
     rows = [
-        (vehicle, parse_label(kind).name.lower(), start / SECOND, end / SECOND, 0)
-        for vehicle, start, end, kind in run.table("attacks").select(*columns, "kind").rows()
-        if kind.startswith("can.")
+        (vehicle, parse_label(kind).name.lower(), start / SECOND, max(start, end) / SECOND, 0)
+        for vehicle, start, end, kind in carried.select(*columns, "kind").rows()
     ]
     rows += [
         (vehicle, Label(label).name.lower(), start / SECOND, end / SECOND, 1)

@@ -44,8 +44,7 @@ def outcomes(run: Run) -> list[Outcome]:
     for stage, table in _BEACON_STAGES.items():
         if watched[stage]:
             delays[stage] = _delays(run, table, lies)
-    attacks = run.table("attacks")
-    carried = run.table("can_carried") if "can_carried" in run.tables else attacks
+    attacks, carried = run.table("attacks"), carried_attacks(run)
     found = []
     for (index,), victims in attacks.partition_by("attack", as_dict=True).items():
         kind, stages = victims["kind"][0], {}
@@ -58,6 +57,15 @@ def outcomes(run: Run) -> list[Outcome]:
         start_ns, idle = victims["start_ns"][0], len(victims) - len(shown)
         found.append(Outcome(kind, start_ns, vehicles, stages, idle))
     return found
+
+
+def carried_attacks(run: Run) -> pl.DataFrame:
+    """The CAN rows of `attacks` that reached a bus, each starting when it first did."""
+    planned = run.table("attacks").filter(pl.col("kind").str.starts_with("can."))
+    if "can_carried" not in run.tables:  # The first release did not record it.
+        return planned
+    carried = run.table("can_carried")
+    return planned.drop("start_ns").join(carried, on=_SAME_VICTIM, maintain_order="left")
 
 
 def beacon_suspects(run: Run) -> pl.DataFrame:

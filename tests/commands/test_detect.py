@@ -36,6 +36,18 @@ def test_an_exported_log_scores_as_its_twin_did(folder, capsys):
     assert [each["named"] for each in rules["metrics"]["by_attack"]] == ["dos", "suspension"]
 
 
+def test_a_late_cars_log_lists_only_the_attacks_that_it_carried(tmp_path, capsys):
+    late = ONE_CAR.replace("count: 1", "arrive_from: 4500 ms, arrive_over: 1 ms")
+    (tmp_path / "late.yaml").write_text(late)
+    scenarios.run(tmp_path / "late.yaml", tmp_path / "run", replay=False)
+    export(str(tmp_path / "run"), "candump", tmp_path / "car.log")
+    capsys.readouterr()
+    detect(tmp_path / "car.log", as_json=True)
+    [attack] = json.loads(capsys.readouterr().out)["metrics"]["by_attack"]
+    assert (attack["label"], attack["start_s"]) == ("suspension", 0)
+    assert attack["windows"] > 10
+
+
 def test_the_tables_name_each_detector_and_attack(folder, capsys):
     score(folder / "car.log", [folder / "verdicts.csv"])
     detect(folder / "car.log", normal=[folder / "car.log"])

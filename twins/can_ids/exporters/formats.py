@@ -1,6 +1,7 @@
 """The table of model formats, and writing one into a folder."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 
 from accelerators.settings import AcceleratorSettings
@@ -29,7 +30,7 @@ def export_model(
     files = EXPORTERS[format](load_model(model), settings or AcceleratorSettings())
     for name in files:
         refuse_overwrite(folder / name, force)
-    for name, content in files.items():
-        with replacing(folder / name) as scratch:
-            scratch.write_bytes(content)
+    with ExitStack() as all_or_none:
+        for name, content in files.items():
+            all_or_none.enter_context(replacing(folder / name)).write_bytes(content)
     return [folder / name for name in files]
