@@ -1,13 +1,18 @@
 """Refuses a `learning` block with which no round could ever change the model."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, cast
+
+import numpy as np
 
 from accelerators.devices import read_device
 from foundation.errors import SettingError, under
 from foundation.units import SECOND, TIME
 from scenarios.schema import Scenario
-from sim.beacons.messages import FAULT_CLASSES
+from sim.attacks import Attack, Campaign
+from sim.beacons.attacks.base import BeaconAttack
+from sim.beacons.messages import FAULT_CLASSES, Senders
 from sim.roads.maps import RoadMap
 from twins.beacon_ids.networks import NETWORKS
 from twins.beacon_ids.settings import RULES, WindowSpec
@@ -18,15 +23,26 @@ from twins.learning.strategies import STRATEGIES
 if TYPE_CHECKING:
     from twins.beacon_ids.model import BeaconModel
 
+_LARGEST_MODEL_BYTES = 1_000_000
+"""More than any built-in network takes."""
+_SMALL_FLEET = 20
+"""Any larger one has two senders that are not held out."""
 
-def check_learning(scenario: Scenario, roads: RoadMap) -> Iterator[str]:
+
+def check_learning(
+    scenario: Scenario, roads: RoadMap, campaigns: Sequence[Campaign[Attack]]
+) -> Iterator[str]:
     """Yields notes for the author. Keys are from the scenario's root."""
     learning = scenario.learning
     if learning is None:
         return
-    if learning.schedule != "personal" and _only_units(scenario) and scenario.rsus.count == 0:
-        cause = "no update could reach the server; add units, or set radio.updates_via: cellular"
-        raise SettingError(cause, "rsus", "count")
+    if (
+        learning.schedule != "personal"
+        and _only_units(scenario)
+        and not _has_coverage(scenario, roads)
+    ):
+        cause = "no unit covers a road, so no update could reach the server"
+        raise SettingError(f"{cause}; add one, or set radio.updates_via: cellular", "rsus")
     with under("learning"):
         fitting = scenario.rounds_opening()
         if fitting == 0:
@@ -38,6 +54,9 @@ def check_learning(scenario: Scenario, roads: RoadMap) -> Iterator[str]:
         _refuse_unfit_schedule(scenario, learning)
         _refuse_too_few_clients(scenario, learning, roads)
         _refuse_short_deadline(scenario, learning)
+        if learning.task == "beacons":
+            _refuse_without_windows(scenario, learning)
+            _refuse_lone_sender(scenario, learning, campaigns)
         if learning.privacy:
             _refuse_unfit_privacy(scenario, learning)
     vehicles = scenario.fleet_size()
@@ -51,6 +70,15 @@ def _only_units(scenario: Scenario) -> bool:
     return scenario.radio.updates_via == "rsu" or (
         scenario.learning is not None and scenario.learning.schedule == "rsu"
     )
+
+
+def _has_coverage(scenario: Scenario, roads: RoadMap) -> bool:
+    units = scenario.rsus
+    if not units.positions or (units.count or 0) > len(units.positions):
+        return units.count != 0
+    from sim.roads.rsus import place_rsus
+
+    return place_rsus(units, roads).road_coverage > 0
 
 
 def _starts_trained(scenario: Scenario) -> bool:
@@ -119,11 +147,63 @@ def _refuse_too_few_clients(scenario: Scenario, learning: LearningSettings, road
         try_strategy(learning, invited, merged)
 
 
+def _refuse_without_windows(scenario: Scenario, learning: LearningSettings) -> None:
+    gap = SECOND / scenario.beacons.rate
+    delay = learning.labels.delay if learning.labels else 0
+    too_early = _last_call(scenario, learning) <= delay + gap
+    if not too_early and (scenario.beacons.pseudonym_every or math.inf) > gap:
+        return
+    from twins.beacon_ids.features.table import FEATURES
+
+    features = (_start_model(scenario) if _starts_trained(scenario) else learning).features
+    if FEATURES[features].fewest_messages > 1:
+        cause = "the last round opens" if too_early else "beacons.pseudonym_every changes it"
+        raise SettingError(f"a sample needs two messages under one pseudonym, but {cause} first")
+
+
+def _refuse_lone_sender(
+    scenario: Scenario, learning: LearningSettings, campaigns: Sequence[Campaign[Attack]]
+) -> None:
+    """If all other senders are held out, the one that is left hears nothing to train on."""
+    names = scenario.vehicle_names()
+    if len(names) > _SMALL_FLEET or not (learning.secure_aggregation or learning.clients):
+        return
+    from twins.beacon_ids.samples import choose_held_out
+    from twins.learning.server import pick
+
+    classes = np.zeros(len(names), np.int8)
+    for campaign in campaigns:
+        if isinstance(campaign.attack, BeaconAttack) and not learning.privacy:
+            classes[list(campaign.vehicles)] = campaign.attack.label
+    senders = Senders(tuple(names), classes, np.full(len(names), -1))
+    left = np.flatnonzero(~choose_held_out(senders, scenario.beacons.held_out, scenario.seed))
+    clients = pick(
+        names, range(len(names)), learning.clients or len(names), scenario.seed, "clients"
+    )
+    if len(left) == 1 and len(set(clients) - {left[0]}) < 1 + learning.secure_aggregation:
+        cause = f"all senders but {names[left[0]]} are held out, so too few clients get samples"
+        raise SettingError(f"{cause}; add vehicles")
+
+
 def _refuse_short_deadline(scenario: Scenario, learning: LearningSettings) -> None:
     """Even for a vehicle that has the air to itself, and trains in no time."""
     if learning.schedule == "personal":
         return
-    down = 8 * _fewest_model_bytes(scenario, learning) * SECOND
+    left = scenario.duration - learning.round_every
+    # Finding a model's size loads Numba, which `check` is spared wherever any size would fit.
+    if _transfer_time(scenario, learning, _LARGEST_MODEL_BYTES) < min(left, _window(learning)):
+        return
+    needed = _transfer_time(scenario, learning, _fewest_model_bytes(scenario, learning))
+    if learning.schedule != "async" and needed >= (window := _window(learning)):
+        cause = f"a vehicle has {TIME.format(window)}, but its transfers take {_brief(needed)}"
+        raise SettingError(f"{cause} or more", "deadline" if learning.deadline else "round_every")
+    if needed >= left:
+        cause = f"the run ends {TIME.format(left)} after the first round opens"
+        raise SettingError(f"{cause}, but transfers take {_brief(needed)} or more", "round_every")
+
+
+def _transfer_time(scenario: Scenario, learning: LearningSettings, model_bytes: int) -> int:
+    down = 8 * model_bytes * SECOND
     up, trips = (0 if learning.compression else down), 2
     if learning.training_at == "twin":  # Only samples must cross the air.
         down, up, trips = 0, 0, 1
@@ -131,14 +211,7 @@ def _refuse_short_deadline(scenario: Scenario, learning: LearningSettings) -> No
     by_unit = trips * units.latency + (down + up) // units.capacity
     by_cell = trips * cell.latency + down // cell.downlink + up // cell.uplink
     ways = {"rsu": by_unit, "cellular": by_cell, "either": min(by_unit, by_cell)}
-    needed = ways[scenario.radio.updates_via]
-    left = scenario.duration - learning.round_every
-    if learning.schedule != "async" and needed >= (window := _window(learning)):
-        cause = f"a vehicle has {TIME.format(window)}, but its transfers take {_brief(needed)}"
-        raise SettingError(f"{cause} or more", "deadline" if learning.deadline else "round_every")
-    if needed >= left:
-        cause = f"the run ends {TIME.format(left)} after the first round opens"
-        raise SettingError(f"{cause}, but transfers take {_brief(needed)} or more", "round_every")
+    return ways[scenario.radio.updates_via]
 
 
 def _brief(time_ns: int) -> str:

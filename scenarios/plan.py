@@ -56,7 +56,7 @@ def make_plan(scenario: Scenario, inputs: Inputs) -> Plan:
         roads = build_roads(scenario.roads, groups)
     with under("vehicles"):
         check_groups(roads, groups)
-    notes += [*roads.notes, *_latecomers(scenario), *check_learning(scenario, roads)]
+    notes += [*roads.notes, *_latecomers(scenario), *check_learning(scenario, roads, campaigns)]
 
     with under("beacons", "size"):
         scenario.radio.check_size(scenario.beacons.size)

@@ -57,6 +57,10 @@ def test_privacy_alone_is_enough_and_survives_being_saved(tmp_path):
     ("changes", "cause"),
     [
         (["rsus.count=0"], "no update could reach the server"),
+        (["rsus.positions=[[90 km, 90 km]]"], "no unit covers a road"),
+        (["beacons.pseudonym_every=1 s"], "pseudonym_every changes it first"),
+        (["learning.round_every=1 s", "learning.rounds=1"], "the last round opens first"),
+        (["vehicles.0.count=2", "learning.secure_aggregation=true"], "too few clients get samples"),
         (["rsus.latency=20 s"], "transfers take"),
         (["vehicles.0.count=1"], "alone hears no beacons"),
         (["vehicles.0.arrive_from=100 s"], "no vehicle that could train arrives"),
