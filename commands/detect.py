@@ -111,18 +111,28 @@ def _print_verdicts(figures: dict[str, Any], unit: str) -> None:
 def _print_beacons(figures: dict[str, Any]) -> None:
     _print_verdicts(figures, "messages")
     if "accuracy" in figures:
-        console.print(
-            f"Of the {figures['labelled']:,} that were labelled and decided, "
-            f"{percent(figures['accuracy'])} got the right class"
-        )
+        detectors = [figures, *filter(None, [figures["baseline"]])]
+        for each in detectors:
+            console.print(
+                f"{each['detector']} got the right class for {percent(each['accuracy'])} "
+                f"of the {each['labelled']:,} messages that were labelled and decided"
+            )
         rows = [
-            [name, percent(recall), percent(figures["called_abnormal"][name])]
-            for name, recall in figures["recall"].items()
+            [name, f"{count:,}", percent(figures["called_abnormal"][name])]
+            + [percent(each["recall"].get(name)) for each in detectors]
+            for name, count in figures["labelled_by_class"].items()
         ]
+        recalls = ["Recall", "Recall of rules"][: len(detectors)]
         console.print()
-        print_table("Classes", ["Class", "Recall", "Called abnormal"], rows)
+        print_table("Classes", ["Class", "Messages", "Called abnormal", *recalls], rows)
     if figures["map_coordinates"]:
-        print_notes([f"the positions' coordinates: {figures['map_coordinates']}"])
+        print_notes(
+            [
+                f"the positions' coordinates: {figures['map_coordinates']}",
+                f"allowed for a position error of {figures['position_error_m']:.1f} m",
+            ]
+        )
+    print_notes(figures["notes"])
 
 
 def _print_can(figures: dict[str, Any]) -> None:

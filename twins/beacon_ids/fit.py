@@ -3,8 +3,7 @@
 from foundation.errors import SettingError
 from foundation.units import SECOND
 from sim.beacons.settings import BeaconSettings
-from twins.beacon_ids.position_error import TESTED_ERROR_M
-from twins.beacon_ids.settings import WatchSettings, detector_names
+from twins.beacon_ids.settings import TESTED_ERROR_M, WatchSettings, detector_names
 
 MOST_SPEED_ERROR = 0.02
 """The largest on which the bundled models train."""

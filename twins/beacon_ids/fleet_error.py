@@ -15,7 +15,8 @@ from foundation.units import SECOND
 from sim.beacons.settings import SensorSettings
 from sim.roads.geometry import pieces
 from sim.roads.maps import RoadMap
-from twins.beacon_ids.position_error import NO_ERROR, TESTED_ERROR_M, PositionError
+from twins.beacon_ids.position_error import NO_ERROR, PositionError
+from twins.beacon_ids.settings import TESTED_ERROR_M
 from twins.beacon_ids.windows import RoadDistance
 
 _FASTEST_DRIFT = 2.5  # m/s. Beyond it, the error is as large as a forged speed

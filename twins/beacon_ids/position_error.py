@@ -17,9 +17,6 @@ from sim.beacons.settings import SensorSettings
 
 Values = NDArray[np.float32]
 
-TESTED_ERROR_M = 5.0
-"""Up to this, offsets of 30 m can be found."""
-
 _SIGMAS = 5.5
 """An honest claim lies further out than this many standard deviations under once in a million."""
 # Detectors cope with this much unaided, so under it they see the claims as they are.

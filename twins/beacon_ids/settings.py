@@ -17,6 +17,8 @@ RULES = "rules"
 
 FEATURE_NAMES = ("raw", "motion", "kinematic", "kinematic-19")
 MOST_LAGS = 10
+TESTED_ERROR_M = 5.0
+"""Up to this position error, offsets of 30 m can be found."""
 TRACK_MEMORY_NS = 60 * SECOND
 """A message older than this is no part of a window, and a pseudonym this quiet is forgotten."""
 
