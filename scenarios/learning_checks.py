@@ -246,9 +246,6 @@ def _refuse_unfit_privacy(scenario: Scenario, learning: LearningSettings) -> Non
     from twins.learning.budget import Budget
 
     assert learning.privacy is not None
-    if scenario.beacons.revocation:
-        cause = "one message can tip a revocation, and so change what every twin goes on to hear"
-        raise SettingError(f"{cause}; set beacons.revocation: null", "privacy")
     start = _start_model(scenario) if _starts_trained(scenario) else None
     if start and learning.privacy.unit == "message":
         if FEATURES[start.features].reads_echoes:

@@ -112,7 +112,7 @@ class World:
             sent = self._beaconing.send(start_ns, end_ns, motion, self._can.bus_speeds())
             heard = self._radio.broadcast(sent.time_ns, sent.sender, motion)
             self._beaconing.hear(sent, heard)
-            reports = self._watch.observe(sent, self._authority.screen(sent, heard))
+            reports = self._watch.observe(sent, heard, self._authority.screen(sent, heard))
             self._authority.advance(end_ns, reports, self._network.connected)
 
             self._mobility.advance(end_ns)

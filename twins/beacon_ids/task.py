@@ -30,8 +30,7 @@ class BeaconTask:
     def __init__(self, settings: LearningSettings, watch: BeaconWatch) -> None:
         self._watch, self._start, self._collector = watch, watch.start_model, watch.collector
         if settings.privacy:
-            assert watch._tracks is not None
-            self._collector.keep_private(watch._tracks)
+            watch.keep_private()
         self._spent: dict[str, Any] = {}
         spec, self.classes = self._collector.spec, self._collector.classes
         assert spec is not None, "the watch was not told to collect samples"

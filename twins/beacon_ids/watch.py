@@ -1,6 +1,7 @@
 """Every twin's view of the beacons that it hears: tracks, samples, verdicts and reports."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
@@ -57,7 +58,7 @@ class BeaconWatch:
         self._detectors = {0: start} if start else {}
         self._version = np.full(vehicles, 0 if start else _NO_DETECTOR)
         self._trusted = np.ones(vehicles, np.bool_)
-        self._right = 0
+        self._right, self._private = 0, False
         self.judged_by, self.macs_by = np.zeros((2, vehicles), np.int64)
         """For each twin, the windows that it has judged, and the multiply-accumulates in them."""
 
@@ -71,8 +72,22 @@ class BeaconWatch:
         reads_map = settings.use_map and any(kind.reads_map for kind in kinds)
         self._distance = distance_from_road if reads_map else None
 
-    def observe(self, sent: Beacons, receptions: Receptions) -> list[Report]:
-        """Take in one tick, and return the reports that twins make in it."""
+    def keep_private(self) -> None:
+        """Call before the first tick. Samples then depend on no verdict, flag or revocation."""
+        assert self._tracks is not None
+        self._private = True
+        self.collector.keep_private(self._tracks)
+
+    def observe(
+        self, sent: Beacons, receptions: Receptions, believed: Receptions | None = None
+    ) -> list[Report]:
+        """Take in one tick, and return the reports that twins make in it.
+
+        Only `believed` receptions are judged. One message can tip a revocation, so under privacy
+        twins go on learning from the others too.
+        """
+        if believed is not None and not self._private:
+            receptions, believed = believed, None
         if self._tracks is None or not len(receptions.message):
             return []
         claims = keep_claims(sent.time_ns, sent.claim, self._distance)
@@ -94,7 +109,9 @@ class BeaconWatch:
                 astray = self._error.looks_astray(newest)
                 x = windows(spec) if np.array_equal(astray, heard.astray) else cut(astray, spec)
                 self.collector.collect(sent, heard, x)
-            if self._detectors:
+            if believed is not None and len(believed.message) < len(receptions.message):
+                heard = _among(heard, believed)
+            if self._detectors and len(heard.message):
                 verdict, strike = self._classify(heard, windows)
                 right = is_right(verdict, sent.label[heard.message]) & (verdict != _NO_DETECTOR)
                 self._right += int(right.sum())
@@ -154,6 +171,15 @@ class BeaconWatch:
         verdict, struck = self._judge(model, normal[np.arange(needed) * len(normal) // needed])
         # An ignorant model is unsure of most messages, yet can be sure and wrong on rare ones.
         return not struck.any() and bool(np.mean(verdict == NORMAL) >= _LEAST_RECOGNISED)
+
+
+def _among(heard: Heard, receptions: Receptions) -> Heard:
+    own, others = (
+        each.message.astype(np.int64) << 32 | each.receiver for each in (heard, receptions)
+    )
+    kept = np.isin(own, others)
+    columns = ("message", "receiver", "track", "chain")
+    return replace(heard, **{name: getattr(heard, name)[kept] for name in columns})
 
 
 def _waves(sent: Beacons, receptions: Receptions) -> list[NDArray[np.bool_]]:

@@ -195,3 +195,11 @@ def test_a_run_reports_the_message_that_most_twins_trained_on(run_with, tmp_path
     assert model.recipe["privacy_spent"] == spent
     rounds = pl.read_parquet(folder / "rounds.parquet")
     assert rounds["fleet_epsilon"].to_list() == [spent["fleet_epsilon"]]
+
+
+def test_a_revocation_changes_what_is_judged_but_no_sample(run_with, tmp_path):
+    results, judged = [], []
+    for revocation in ("null", "{quorum: 1}"):
+        results.append(run_with("beacons.detector=rules", f"beacons.revocation={revocation}"))
+        judged.append(json.loads((tmp_path / "run" / "summary.json").read_text())["v2x"]["judged"])
+    assert judged[1] < judged[0] and not any(changed_rows(*results))

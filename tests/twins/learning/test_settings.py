@@ -65,7 +65,6 @@ def test_privacy_alone_is_enough_and_survives_being_saved(tmp_path):
         (["vehicles.0.count=1"], "alone hears no beacons"),
         (["vehicles.0.arrive_from=100 s"], "no vehicle that could train arrives"),
         (["learning.privacy={}", "beacons.detector=kinematic-19"], "any number of windows"),
-        (["learning.privacy={}", "beacons.revocation={}"], "tip a revocation"),
     ],
 )
 def test_a_fleet_that_cannot_learn_as_asked_is_refused(tmp_path, changes, cause):
