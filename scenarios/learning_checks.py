@@ -1,4 +1,8 @@
-"""Refuses a `learning` block with which no round could ever change the model."""
+"""Checks a `learning` block against the rest of its scenario.
+
+Settings that cannot work are refused. A world in which no round can train, such as one with no
+coverage, is a fair end of a sweep, so it runs with a note.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -36,13 +40,6 @@ def check_learning(
     learning = scenario.learning
     if learning is None:
         return
-    if (
-        learning.schedule != "personal"
-        and _only_units(scenario)
-        and not _has_coverage(scenario, roads)
-    ):
-        cause = "no unit covers a road, so no update could reach the server"
-        raise SettingError(f"{cause}; add one, or set radio.updates_via: cellular", "rsus")
     with under("learning"):
         fitting = scenario.rounds_opening()
         if fitting == 0:
@@ -52,18 +49,33 @@ def check_learning(
                 "round_every",
             )
         _refuse_unfit_schedule(scenario, learning)
-        _refuse_too_few_clients(scenario, learning, roads)
-        _refuse_short_deadline(scenario, learning)
-        if learning.task == "beacons":
-            _refuse_without_windows(scenario, learning)
-            _refuse_lone_sender(scenario, learning, campaigns)
+        _refuse_unfit_cohort(scenario, learning, roads)
         if learning.privacy:
             _refuse_unfit_privacy(scenario, learning)
+    if obstacle := next(_obstacles(scenario, learning, roads, campaigns), None):
+        yield f"no learning round can train: {obstacle}"
     vehicles = scenario.fleet_size()
     if learning.clients and learning.clients > vehicles:
         yield f"learning.clients is {learning.clients:,}, but the fleet has {vehicles:,} vehicles"
     if fitting < learning.rounds and learning.schedule != "async":
         yield f"only {fitting} of the {learning.rounds} learning rounds open before the run ends"
+
+
+def _obstacles(
+    scenario: Scenario,
+    learning: LearningSettings,
+    roads: RoadMap,
+    campaigns: Sequence[Campaign[Attack]],
+) -> Iterator[str]:
+    aggregates = learning.schedule != "personal"
+    if aggregates and _only_units(scenario) and not _has_coverage(scenario, roads):
+        yield "no unit covers a road; add one under `rsus`, or set radio.updates_via: cellular"
+    yield from _too_few_clients(scenario, learning)
+    if aggregates:
+        yield from _short_deadline(scenario, learning)
+    if learning.task == "beacons":
+        yield from _no_windows(scenario, learning)
+        yield from _lone_sender(scenario, learning, campaigns)
 
 
 def _only_units(scenario: Scenario) -> bool:
@@ -118,21 +130,26 @@ def _window(learning: LearningSettings) -> int:
     return _deadline(learning) // (learning.rsu_rounds if learning.schedule == "rsu" else 1)
 
 
-def _refuse_too_few_clients(scenario: Scenario, learning: LearningSettings, roads: RoadMap) -> None:
-    last = _last_call(scenario, learning)
+def _present(scenario: Scenario, learning: LearningSettings) -> int:
+    """The vehicles that could train, and arrive in time to."""
+    last, beacons = _last_call(scenario, learning), learning.task == "beacons"
+    groups = (group for group in scenario.vehicles if beacons or group.can)
+    return sum(group.count for group in groups if group.arrive_from < last)
+
+
+def _too_few_clients(scenario: Scenario, learning: LearningSettings) -> Iterator[str]:
+    last, present = _last_call(scenario, learning), _present(scenario, learning)
     by_then = f"before the last round opens, at {TIME.format(last)}"
     if learning.labels and learning.labels.delay >= last:
-        raise SettingError(f"no label would come {by_then}", "labels", "delay")
-    beacons = learning.task == "beacons"
-    present = sum(
-        group.count
-        for group in scenario.vehicles
-        if group.arrive_from < last and (beacons or group.can)
-    )
+        yield f"with this labels.delay, no label comes {by_then}"
     if not present:
-        raise SettingError(f"no vehicle that could train arrives {by_then}")
-    if beacons and present == 1:
-        raise SettingError(f"one vehicle alone hears no beacons, and no other arrives {by_then}")
+        yield f"no vehicle that could train arrives {by_then}"
+    if learning.task == "beacons" and present == 1:
+        yield f"one vehicle alone hears no beacons, and no other arrives {by_then}"
+
+
+def _refuse_unfit_cohort(scenario: Scenario, learning: LearningSettings, roads: RoadMap) -> None:
+    present = _present(scenario, learning) or scenario.fleet_size()
     clients = min(present, learning.clients or present)
     invited = min(clients, learning.clients_per_round or clients)
     if learning.secure_aggregation and invited < 2:
@@ -147,7 +164,7 @@ def _refuse_too_few_clients(scenario: Scenario, learning: LearningSettings, road
         try_strategy(learning, invited, merged)
 
 
-def _refuse_without_windows(scenario: Scenario, learning: LearningSettings) -> None:
+def _no_windows(scenario: Scenario, learning: LearningSettings) -> Iterator[str]:
     gap = SECOND / scenario.beacons.rate
     delay = learning.labels.delay if learning.labels else 0
     too_early = _last_call(scenario, learning) <= delay + gap
@@ -158,12 +175,12 @@ def _refuse_without_windows(scenario: Scenario, learning: LearningSettings) -> N
     features = (_start_model(scenario) if _starts_trained(scenario) else learning).features
     if FEATURES[features].fewest_messages > 1:
         cause = "the last round opens" if too_early else "beacons.pseudonym_every changes it"
-        raise SettingError(f"a sample needs two messages under one pseudonym, but {cause} first")
+        yield f"a sample needs two messages under one pseudonym, but {cause} first"
 
 
-def _refuse_lone_sender(
+def _lone_sender(
     scenario: Scenario, learning: LearningSettings, campaigns: Sequence[Campaign[Attack]]
-) -> None:
+) -> Iterator[str]:
     """If all other senders are held out, the one that is left hears nothing to train on."""
     names = scenario.vehicle_names()
     if len(names) > _SMALL_FLEET or not (learning.secure_aggregation or learning.clients):
@@ -181,25 +198,21 @@ def _refuse_lone_sender(
         names, range(len(names)), learning.clients or len(names), scenario.seed, "clients"
     )
     if len(left) == 1 and len(set(clients) - {left[0]}) < 1 + learning.secure_aggregation:
-        cause = f"all senders but {names[left[0]]} are held out, so too few clients get samples"
-        raise SettingError(f"{cause}; add vehicles")
+        yield f"all senders but {names[left[0]]} are held out, so too few clients get samples"
 
 
-def _refuse_short_deadline(scenario: Scenario, learning: LearningSettings) -> None:
+def _short_deadline(scenario: Scenario, learning: LearningSettings) -> Iterator[str]:
     """Even for a vehicle that has the air to itself, and trains in no time."""
-    if learning.schedule == "personal":
-        return
     left = scenario.duration - learning.round_every
     # Finding a model's size loads Numba, which `check` is spared wherever any size would fit.
     if _transfer_time(scenario, learning, _LARGEST_MODEL_BYTES) < min(left, _window(learning)):
         return
     needed = _transfer_time(scenario, learning, _fewest_model_bytes(scenario, learning))
     if learning.schedule != "async" and needed >= (window := _window(learning)):
-        cause = f"a vehicle has {TIME.format(window)}, but its transfers take {_brief(needed)}"
-        raise SettingError(f"{cause} or more", "deadline" if learning.deadline else "round_every")
+        yield f"a vehicle has {TIME.format(window)}, but transfers take {_brief(needed)} or more"
     if needed >= left:
         cause = f"the run ends {TIME.format(left)} after the first round opens"
-        raise SettingError(f"{cause}, but transfers take {_brief(needed)} or more", "round_every")
+        yield f"{cause}, but transfers take {_brief(needed)} or more"
 
 
 def _transfer_time(scenario: Scenario, learning: LearningSettings, model_bytes: int) -> int:

@@ -51,11 +51,16 @@ def _column(key: str, values: list[Any]) -> pl.Series:
 def _derived(run: Run, target_accuracy: float) -> dict[str, Any]:
     can = run.summary["can"]
     figures = {"wall_s": run.timing["wall_s"]}
-    if judged := can["windows"] - can.get("dropped_windows", 0):
-        figures["false_alarms_per_10k"] = 10_000 * can["false_alarms"] / judged
+    if can["windows"]:
+        figures["false_alarms_per_10k"] = _ratio(10_000 * can["false_alarms"], can["clean_windows"])
         figures["detection_rate"] = _ratio(can["attacks_detected"], can["attacks"])
         delay_ns = run.table("can_attacks")["delay_ns"].mean()
         figures["detection_delay_ms"] = delay_ns / 1e6 if isinstance(delay_ns, float) else None
+    v2x = run.summary["v2x"]
+    if v2x["accuracy"] is not None:
+        figures["flagged_rate"] = _ratio(v2x["liars_flagged"], v2x["liars"])
+        figures["honest_flagged"] = len(v2x["honest_flagged"])
+        figures["judged_rate"] = v2x["judged"] / v2x["received"]
     if "rounds" in run.tables:
         rounds = run.table("rounds")
         reached = rounds.filter(pl.col("accuracy") >= target_accuracy)["time_ns"]

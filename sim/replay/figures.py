@@ -223,10 +223,11 @@ def confusion_matrices(run: Run) -> list[Figure]:
 
 
 def _on_rows(events: pl.DataFrame, attacks: pl.DataFrame, spare_row: int) -> pl.DataFrame:
-    """Give each event the row of the last attack begun on its vehicle, if it was due to one."""
+    """Give each event the row of its attack: the one that it names, or else the last begun."""
     mistaken = pl.col("honest") if "honest" in events.columns else pl.col("outcome") == "false"
     row = pl.when(~mistaken).then("attack").fill_null(spare_row)
-    placed = with_last_attack(events, attacks, "s").with_columns(row=row)
+    blamed = events if "attack" in events.columns else with_last_attack(events, attacks, "s")
+    placed = blamed.with_columns(row=row)
     if len(placed) <= _MOST_MARKERS:
         return placed
     # Markers that would cover each other are drawn once.

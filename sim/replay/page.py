@@ -76,6 +76,6 @@ def _differences(first: Any, second: Any, key: KeyPath = ()) -> Iterator[tuple[s
 def _brief(value: Any) -> str:
     if isinstance(value, dict):
         return str(value.get("kind") or value.get("name") or "set")
-    if isinstance(value, str) and Path(value).is_absolute():
+    if isinstance(value, str) and value.startswith(("/", "./", "../")):
         return Path(value).name  # The page may be mailed; the author's folders stay out of it.
     return "none" if value is None else str(value)

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping, Sized
 from dataclasses import dataclass
 from typing import Any
 
+from sim.results.privacy import describe_privacy, epsilon_text
+
 
 @dataclass(frozen=True)
 class Headline:
@@ -27,6 +29,9 @@ def headlines(summary: Mapping[str, Any]) -> Iterator[Headline]:
             f"{learning['rounds_completed']:,}",
             "complete" if accuracy is None else f"{accuracy:.1%} balanced accuracy, held out",
         )
+    if spent := learning.get("privacy"):
+        worst = epsilon_text(spent.get("fleet_epsilon", spent["epsilon"]))
+        yield Headline("Privacy spent", worst, describe_privacy(spent).removeprefix(f"{worst} "))
 
 
 def _can(can: Mapping[str, Any]) -> Iterator[Headline]:

@@ -4,7 +4,8 @@ import polars as pl
 import pytest
 
 from commands.run_output import print_run
-from scenarios import open_run, run
+from scenarios import open_run, run, sweep
+from sim.replay.figures import timeline
 from sim.results.headlines import headlines
 
 SECOND = 10**9
@@ -48,6 +49,8 @@ def test_a_missed_attack_takes_no_other_attacks_alarm(simulate, missed, detector
         (True, False),
     ]
     assert result.summary["can"]["attacks_late"] == 0
+    [marks] = (trace for trace in timeline(result)["data"] if trace["name"] == "CAN alert")
+    assert marks["y"][0] == 1
 
 
 def test_two_attacks_of_one_kind_are_told_apart_by_their_frames(simulate):
@@ -72,6 +75,12 @@ def test_an_attack_is_scored_on_the_cars_that_carry_it_and_from_then(simulate, c
     printed = " ".join(capsys.readouterr().out.split())
     assert printed.count(f"{len(first)} of {len(first)}") == 2
     assert f"{10 - len(first)} never on a bus" in printed
+
+
+def test_a_sweeps_detection_rate_leaves_out_cars_that_are_off_the_road(tmp_path):
+    (tmp_path / "late.yaml").write_text(LATECOMERS)
+    done = sweep(tmp_path / "late.yaml", {}, seeds=2, out=tmp_path / "sweep", executor="inline")
+    assert done.table["detection_rate"].to_list() == [1, 1]
 
 
 @pytest.mark.parametrize(
@@ -141,6 +150,18 @@ attacks:
     print_run(result)
     printed = " ".join(capsys.readouterr().out.split())
     assert "0 of 2" in printed and "1 never showed it" in printed
+
+
+def test_a_private_run_leads_with_the_fleets_epsilon(simulate):
+    result = simulate("""
+duration: 12 s
+roads: {grid: {columns: 2, rows: 2, block: 100 m}}
+vehicles: [{name: car, count: 6, can: null}]
+learning: {model: mlp-1hl, rounds: 1, round_every: 8 s, privacy: {}}
+""")
+    shown = float(said(result)["Privacy spent"].split()[2])
+    spent = result.summary["learning"]["privacy"]
+    assert spent["epsilon"] < spent["fleet_epsilon"] == pytest.approx(shown, abs=0.01)
 
 
 def test_a_released_run_still_has_its_headlines(shared, capsys):

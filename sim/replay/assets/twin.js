@@ -30,7 +30,7 @@ async function showTwin(panel, run, vehicle, clock) {
 
   if (attacks.length) {
     const delays = attacks.some((row) => row.detected != null) ? ["delay", "fill", "queueing", "inference"] : [];
-    const found = (row) => (row.detected == null ? null : row.detected ? `yes, as ${words(row.named)}` : row.delay_s == null ? "no" : "late");
+    const found = (row) => (row.detected == null ? (row.kind.startsWith("can.") ? "not scored" : null) : row.detected ? `yes, as ${words(row.named)}` : row.by_chance ? "no, only chance hits" : row.delay_s == null ? "no" : "late");
     add("Attacks", table(
       ["kind", "when", ...(delays.length ? ["detected", "after", "window fill", "queueing", "inference"] : [])],
       attacks.map((row) => [row.kind, `${row.start_s}–${row.end_s} s`,

@@ -2,6 +2,7 @@ import pytest
 
 from foundation.errors import InputError
 from scenarios import load
+from scenarios.loading import load_plan
 
 SCENARIO = "vehicles: [{name: car, count: 4, can: null}]\nduration: 2 min\nlearning: {%s}\n"
 
@@ -56,7 +57,7 @@ def test_privacy_alone_is_enough_and_survives_being_saved(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        (["rsus.count=0"], "no update could reach the server"),
+        (["rsus.count=0"], "no unit covers a road"),
         (["rsus.positions=[[90 km, 90 km]]"], "no unit covers a road"),
         (["beacons.pseudonym_every=1 s"], "pseudonym_every changes it first"),
         (["learning.round_every=1 s", "learning.rounds=1"], "the last round opens first"),
@@ -64,12 +65,17 @@ def test_privacy_alone_is_enough_and_survives_being_saved(tmp_path):
         (["rsus.latency=20 s"], "transfers take"),
         (["vehicles.0.count=1"], "alone hears no beacons"),
         (["vehicles.0.arrive_from=100 s"], "no vehicle that could train arrives"),
-        (["learning.privacy={}", "beacons.detector=kinematic-19"], "any number of windows"),
     ],
 )
-def test_a_fleet_that_cannot_learn_as_asked_is_refused(tmp_path, changes, cause):
-    with pytest.raises(InputError, match=cause):
-        load_learning(tmp_path, "", changes)
+def test_a_world_in_which_no_round_can_train_is_said_to_be_one(tmp_path, changes, cause):
+    scenario = load_learning(tmp_path, "", changes)
+    [note] = (note for note in load_plan(scenario).notes if "no learning round" in note)
+    assert cause in note
+
+
+def test_privacy_is_refused_for_a_starting_model_that_reads_echoes(tmp_path):
+    with pytest.raises(InputError, match="any number of windows"):
+        load_learning(tmp_path, "privacy: {}", ["beacons.detector=kinematic-19"])
 
 
 @pytest.mark.parametrize(
