@@ -8,7 +8,7 @@ from pydantic import Field
 from accelerators.device import Clock, Constant, Count, Device, Estimate, ceil_div
 from accelerators.sequence import LayerTime, in_sequence
 from accelerators.settings import AcceleratorSettings
-from accelerators.shapes import Layer, Shapes
+from accelerators.shapes import LayerShape, Shapes
 from foundation.errors import SettingError, unknown
 from foundation.settings import Settings
 from foundation.units import SECOND
@@ -65,7 +65,7 @@ class Gpu(Device):
                 return mode
         raise SettingError(unknown("mode", settings.mode, self.modes), "mode")
 
-    def _layer(self, layer: Layer, mode: Mode, batch: int, in_float: bool) -> LayerTime:
+    def _layer(self, layer: LayerShape, mode: Mode, batch: int, in_float: bool) -> LayerTime:
         groups = ceil_div(layer.outputs, _CONVOLUTION_OUTPUTS)
         blocks = ceil_div(layer.channels, _BITS) * layer.weight_bits * layer.input_bits
         taps = layer.taps if layer.dense else _taps_inside(layer) / layer.pixels
@@ -88,7 +88,7 @@ class Gpu(Device):
         )
 
 
-def _taps_inside(layer: Layer) -> int:
+def _taps_inside(layer: LayerShape) -> int:
     """Over all windows. The kernel skips those that fall on padding."""
 
     def along(length: int, windows: int) -> int:

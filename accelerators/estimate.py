@@ -8,8 +8,8 @@ from accelerators.devices import read_device
 from accelerators.finn.folding import Folding
 from accelerators.finn.fpga import Fpga
 from accelerators.finn.pipeline import Design
-from accelerators.finn.search import Point, search
-from accelerators.queue import Service, Stage
+from accelerators.finn.search import DesignPoint, search
+from accelerators.queue import Service, WindowCost
 from accelerators.settings import AcceleratorSettings
 from accelerators.shapes import Shapes
 from foundation.errors import SettingError
@@ -23,7 +23,7 @@ class Appraisal:
     settings: AcceleratorSettings
     estimate: Estimate
     folding: Folding | None = None
-    front: Sequence[Point] = ()
+    front: Sequence[DesignPoint] = ()
 
 
 def estimate(shapes: Shapes, settings: AcceleratorSettings, batch: int = 1) -> Estimate:
@@ -55,5 +55,5 @@ def service(settings: AcceleratorSettings, shapes: Shapes) -> Service:
     return Service(_stage(found.coarse), _stage(found.fine), device.power.idle)
 
 
-def _stage(cost: Cost) -> Stage:
-    return Stage(round(cost.latency_ns), round(cost.interval_ns), cost.energy_j)
+def _stage(cost: Cost) -> WindowCost:
+    return WindowCost(round(cost.latency_ns), round(cost.interval_ns), cost.energy_j)

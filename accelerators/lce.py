@@ -6,7 +6,7 @@ from typing import ClassVar
 from accelerators.device import Clock, Constant, Count, Device, Estimate, ceil_div
 from accelerators.sequence import LayerTime, in_sequence
 from accelerators.settings import AcceleratorSettings
-from accelerators.shapes import Layer, Shapes
+from accelerators.shapes import LayerShape, Shapes
 from foundation.errors import SettingError
 from foundation.settings import Settings
 from foundation.units import SECOND
@@ -64,7 +64,7 @@ class Cpu(Device):
     def _threads(self, settings: AcceleratorSettings) -> int:
         return settings.threads or self.threads
 
-    def _layer(self, layer: Layer, most_threads: int, packs: bool) -> LayerTime:
+    def _layer(self, layer: LayerShape, most_threads: int, packs: bool) -> LayerTime:
         pixel_words = ceil_div(layer.channels, _WORD_BITS)
         words = ceil_div(layer.depth, _WORD_BITS) if layer.dense else layer.taps * pixel_words
         deep = ceil_div(words, _TILE_WORDS)

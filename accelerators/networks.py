@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from accelerators.shapes import Layer, Shapes
+from accelerators.shapes import LayerShape, Shapes
 from foundation.documents import Document
 from foundation.errors import SettingError
 from foundation.settings import Settings, locate
@@ -63,13 +63,15 @@ class NetworkFile(Settings):
 
     def shapes(self) -> Shapes:
         image = self.input
-        source = Layer("", image.height, image.width, 1, image.channels, 1, output_bits=image.bits)
+        source = LayerShape(
+            "", image.height, image.width, 1, image.channels, 1, output_bits=image.bits
+        )
         names: set[str] = set()
         trunk = self._chain("trunk", source, names)
         fine, coarse = (self._chain(key, trunk[-1], names) for key in ("fine", "coarse"))
         return Shapes(trunk, fine, coarse, self._chain("unknown", source, names))
 
-    def _chain(self, key: str, layer: Layer, names: set[str]) -> tuple[Layer, ...]:
+    def _chain(self, key: str, layer: LayerShape, names: set[str]) -> tuple[LayerShape, ...]:
         layers = []
         for index, settings in enumerate(getattr(self, key)):
             layer = layer.then(**dict(settings))
@@ -87,7 +89,7 @@ def read_network(name: str) -> Shapes:
         return document.validate(NetworkFile).shapes()
 
 
-def _problem(layer: Layer, names: set[str]) -> str | None:
+def _problem(layer: LayerShape, names: set[str]) -> str | None:
     if layer.name in names:
         return f"there is already a layer named {layer.name!r}"
     if layer.input_bits == 0:

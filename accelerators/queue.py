@@ -13,7 +13,7 @@ DROPPED = -1
 _FREE_AT, _SERVED, _FINE, _DROPPED, _BUSY, _WAITED, _LONGEST_WAIT = range(7)
 
 
-class Stage(NamedTuple):
+class WindowCost(NamedTuple):
     """What one window costs."""
 
     latency_ns: int
@@ -27,8 +27,8 @@ class Stage(NamedTuple):
 class Service:
     """A network on a device. `fine` is a window that needs the fine stage, coarse included."""
 
-    coarse: Stage
-    fine: Stage
+    coarse: WindowCost
+    fine: WindowCost
     idle_w: float
 
 

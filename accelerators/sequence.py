@@ -5,7 +5,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from accelerators.device import Cost, Estimate, Step
-from accelerators.shapes import Layer, Shapes
+from accelerators.shapes import LayerShape, Shapes
 
 
 class LayerTime(NamedTuple):
@@ -16,7 +16,7 @@ class LayerTime(NamedTuple):
 
 
 def in_sequence(
-    shapes: Shapes, time: Callable[[Layer], LayerTime], cost: Callable[[float, float], Cost]
+    shapes: Shapes, time: Callable[[LayerShape], LayerTime], cost: Callable[[float, float], Cost]
 ) -> Estimate:
     """`cost` prices a stage from its duration and its mean load."""
     times = [time(layer) for layer in shapes.layers]

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 
 @dataclass(frozen=True)
-class Layer:
+class LayerShape:
     """A convolution, or a dense layer over its whole flattened input, and its thresholds."""
 
     name: str
@@ -72,10 +72,10 @@ class Layer:
         padding: int = 0,
         weight_bits: int = 1,
         output_bits: int = 1,
-    ) -> "Layer":
+    ) -> "LayerShape":
         """The layer that reads this one's output."""
         geometry = (self.out_height, self.out_width, self.outputs, outputs, kernel, stride, padding)
-        return Layer(name, *geometry, weight_bits, self.output_bits, output_bits)
+        return LayerShape(name, *geometry, weight_bits, self.output_bits, output_bits)
 
     def _slide(self, length: int) -> int:
         return 1 if self.dense else (length + 2 * self.padding - self.kernel) // self.stride + 1
@@ -88,18 +88,18 @@ class Shapes:
     `fine` is needed only after `coarse` alarms. Without that head it runs on every image.
     """
 
-    trunk: tuple[Layer, ...]
-    fine: tuple[Layer, ...] = ()
-    coarse: tuple[Layer, ...] = ()
-    unknown: tuple[Layer, ...] = ()
+    trunk: tuple[LayerShape, ...]
+    fine: tuple[LayerShape, ...] = ()
+    coarse: tuple[LayerShape, ...] = ()
+    unknown: tuple[LayerShape, ...] = ()
 
     @property
-    def always(self) -> tuple[Layer, ...]:
+    def always(self) -> tuple[LayerShape, ...]:
         """The layers that a clean image passes."""
         return self.trunk + self.unknown + (self.coarse or self.fine)
 
     @property
-    def layers(self) -> tuple[Layer, ...]:
+    def layers(self) -> tuple[LayerShape, ...]:
         return self.trunk + self.unknown + self.coarse + self.fine
 
     def single_stage(self) -> "Shapes":

@@ -28,11 +28,11 @@ from sim.results.recorder import Recorder
 from sim.roads.maps import build_roads
 from sim.roads.mobility import build_mobility
 from sim.roads.settings import DrivingSettings, GridSettings, RoadSettings
-from twins.beacon_ids.detect import detect_veremi
 from twins.beacon_ids.detectors import load_detector
 from twins.beacon_ids.settings import WatchSettings
-from twins.beacon_ids.verdicts import judge_table, score_verdicts
 from twins.beacon_ids.watch import BeaconWatch
+from twins.scoring.beacon_verdicts import judge_table, score_verdicts
+from twins.scoring.veremi import detect_veremi
 
 TEST_SEED, SENDERS, LOSS = 1000, 900, 0.1
 

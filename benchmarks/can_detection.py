@@ -13,7 +13,7 @@ import typer
 
 from commands.output import messages, print_table
 from foundation.units import MICROSECOND, MILLISECOND, SECOND
-from scenarios.can_training import before_first_injection, open_lesson
+from scenarios.training.can import before_first_injection, open_lesson
 from sim.can.attacks.bus_off import BusOff
 from sim.can.attacks.drift import Drift
 from sim.can.attacks.fuzzy import Fuzzy

@@ -17,7 +17,7 @@ from twins.can_ids.encoder import Encoder
 from twins.can_ids.encoding import SIDE, pixels
 from twins.can_ids.layers import PAPER_CHANNELS
 from twins.can_ids.model import MODELS, SUFFIX, load_model
-from twins.can_ids.network import Network
+from twins.can_ids.network import Bnn
 from twins.can_ids.recipe import CanTraining
 from twins.can_ids.runtime.engine import Engine
 from twins.can_ids.training.descent import settle
@@ -48,7 +48,7 @@ def quiet_model(channels, frames):
     sedan = load_model("sedan")
     recipe = CanTraining(channels=channels, hidden=PAPER_HIDDEN)
     model = untrained(sedan.encoding, sedan.classes, recipe, seed=0)
-    network = Network.of(model)
+    network = Bnn.of(model)
     settle(network, normal_windows(model, frames)[:PEER_WINDOWS])
     # Like a trained head, it all but never alarms.
     network.blocks["fc3"].norm.bias.data.fill_(-4.0)
@@ -57,7 +57,7 @@ def quiet_model(channels, frames):
 
 def compare(name, model, frames, target=None):
     windows = normal_windows(model, frames)
-    network, engine = Network.of(model), Engine(replace(model, unknown=None), threads=1)
+    network, engine = Bnn.of(model), Engine(replace(model, unknown=None), threads=1)
     images = torch.from_numpy(pixels(windows[:PEER_WINDOWS])).float()
     images = images.contiguous(memory_format=torch.channels_last)
     if not np.array_equal(engine.classify(windows[:PEER_WINDOWS]), network.verdicts(images)):

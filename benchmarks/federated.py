@@ -22,7 +22,7 @@ import numpy as np
 
 from foundation.randomness import stream
 from twins.beacon_ids.networks import NETWORKS
-from twins.beacon_ids.training import start_training
+from twins.beacon_ids.training.pipeline import start_training
 from twins.learning.executor import open_executor
 from twins.learning.launcher import quiet_environment
 from twins.learning.settings import TrainingSettings

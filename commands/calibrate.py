@@ -7,7 +7,7 @@ import typer
 
 from commands.output import AsJson, Force, messages, print_json, print_report
 from foundation.files import refuse_overwrite, replacing
-from sim.replay.report import Report, Section
+from foundation.report import Report, Section
 
 
 def calibrate(
@@ -24,8 +24,8 @@ def calibrate(
     """Fit the accelerator models to measurements, and report the error on networks left out."""
     from accelerators import calibration
     from accelerators.measurements import PAPER, read_measurements
+    from accelerators.report import error_figures, error_section
     from foundation.documents import to_yaml
-    from scenarios.studies.accelerators_estimate import error_figures, error_section
     from twins.can_ids.exporters.shapes import load_shapes
 
     rows = read_measurements(measurements or PAPER, load_shapes)

@@ -8,7 +8,7 @@ import typer
 from commands.output import messages, print_json, print_report
 from foundation.errors import InputError
 from foundation.files import refuse_overwrite
-from sim.replay.report import Report
+from foundation.report import Report
 
 if TYPE_CHECKING:
     from twins.can_ids.model import CanModel

@@ -63,8 +63,8 @@ def detect(
             use_plugins(plugins)
         figures, show = _detect_beacons(file, model or "kinematic", map_file, out), _print_beacons
     else:
-        from twins.can_ids.runtime.logs.contest import detect_log
-        from twins.can_ids.runtime.logs.watched import LogSource
+        from twins.scoring.logs.evaluation import detect_log
+        from twins.scoring.logs.watched import LogSource
 
         if map_file is not None:
             raise InputError("is no VeReMi data, so --map does not apply", file)
@@ -94,7 +94,7 @@ def _is_veremi(path: Path) -> bool:
 def _detect_beacons(
     file: Path, model: str, map_file: Path | None, out: Path | None
 ) -> dict[str, Any]:
-    from twins.beacon_ids.detect import detect_veremi
+    from twins.scoring.veremi import detect_veremi
 
     detection = detect_veremi(file, model, map_file)
     if out is not None:

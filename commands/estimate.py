@@ -48,9 +48,9 @@ def estimate(
     from accelerators.devices import PLATFORMS
     from accelerators.estimate import appraise
     from accelerators.finn.folding import folding_file
+    from accelerators.report import estimate_report
     from accelerators.settings import from_options
     from foundation.documents import to_yaml
-    from scenarios.studies.accelerators_estimate import estimate_report
     from twins.can_ids.exporters.shapes import load_shapes
 
     for path in filter(None, (save_folding, html)):

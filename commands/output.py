@@ -12,7 +12,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table
 
-from sim.replay.report import Report
+from foundation.report import Report
 
 
 def _note_namesake(name: str) -> str:
@@ -42,7 +42,7 @@ ScenarioName = Annotated[
 ]
 Plugins = Annotated[
     list[Path] | None,
-    typer.Option("--plugin", help="A Python file that defines your own models or strategies."),
+    typer.Option("--plugin", help="A Python file that adds attacks, detectors, models and more."),
 ]
 ExecutorKind = Annotated[
     Literal["ray", "inline"], typer.Option("--executor", help="Work on Ray, or in this process.")
@@ -96,9 +96,11 @@ def progress_bar(title: str, total: int) -> Iterator[Callable[[int], None]]:
 
 
 def use_plugins(paths: Iterable[Path] | None) -> None:
-    from scenarios import loading
+    if paths:
+        import scenarios.schema  # noqa: F401 (it imports every table)
+        from foundation.plugins import load_plugins
 
-    loading.use_plugins(paths or ())
+        load_plugins(paths)
 
 
 def print_report(report: Report) -> None:

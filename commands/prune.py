@@ -8,7 +8,7 @@ import typer
 
 from commands.can_options import Inputs, Out, Page, Spoofed, Twin, begin, conclude
 from commands.output import AsJson, Force, Overrides, messages
-from sim.replay.report import Report, Section
+from foundation.report import Report, Section
 
 
 def prune(
@@ -25,7 +25,7 @@ def prune(
     """Prune a CAN detector's channels. Allow more loss as in
     --set can_training.pruning.tolerance=0.001."""
     checkpoints = begin(out, page, force)
-    from scenarios.can_training import open_lesson
+    from scenarios.training.can import open_lesson
     from twins.can_ids.model import load_model
 
     original = load_model(name)

@@ -37,7 +37,7 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Run a scenario, and write its tables, summary and replay."""
-    from scenarios import running
+    from scenarios.engine import running
     from scenarios.loading import load_plan
 
     plan = load_plan(scenario, overrides or (), plugins or ())

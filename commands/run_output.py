@@ -7,7 +7,7 @@ from commands.output import console, print_table
 from foundation.units import MILLISECOND, SECOND
 from sim.results.folder import Run
 from sim.results.headlines import headlines
-from sim.results.outcomes import Noticed, Outcome, outcomes, whom
+from sim.results.outcomes import AttackOutcome, Noticed, outcomes, whom
 
 _MOST_ROWS = 20
 
@@ -36,7 +36,7 @@ def _print_attacks(run: Run) -> None:
         console.print("No beacon was judged, so no v2x attack was noticed; see `beacons.detector`.")
 
 
-def _print_delays(attacks: list[Outcome], stages: list[str]) -> None:
+def _print_delays(attacks: list[AttackOutcome], stages: list[str]) -> None:
     rows = [
         (
             attack.kind,
@@ -64,7 +64,7 @@ def _noticed(noticed: Noticed | None, attacked: int) -> str | None:
     return after if attacked == 1 else f"{noticed.vehicles:,} of {noticed.among:,} in {after}"
 
 
-def _not_scored(attack: Outcome) -> str | None:
+def _not_scored(attack: AttackOutcome) -> str | None:
     stage = attack.stages.get("CAN alarm" if attack.kind.startswith("can.") else "flagged")
     unwatched = len(attack.vehicles) - attack.idle - (stage.among if stage else 0)
     counts = ((unwatched, "unwatched"), (attack.idle, "never showed it"))

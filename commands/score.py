@@ -33,8 +33,8 @@ def score(
     as_json: AsJson = False,
 ) -> None:
     """Score your own CAN detector's verdicts on the same attacks as ours."""
-    from twins.can_ids.runtime.logs.contest import score_log
-    from twins.can_ids.runtime.logs.watched import LogSource
+    from twins.scoring.logs.evaluation import score_log
+    from twins.scoring.logs.watched import LogSource
 
     source = LogSource(log, labels, attack_kind, bus)
     figures = score_log(source, verdicts, model, shift, normal or ())

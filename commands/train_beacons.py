@@ -61,11 +61,11 @@ def train_beacons(
     if out.suffix != ".safetensors" or out.is_dir():
         raise InputError("a model is a file whose name ends in .safetensors", out)
     refuse_overwrite(out, force)
-    from scenarios.beacon_sources import read_messages, training_settings
-    from scenarios.public_frame import read_with_public_frame
-    from twins.beacon_ids.corpus import Corpus
+    from scenarios.training.beacons import read_messages, training_settings
+    from scenarios.training.public_frame import read_with_public_frame
     from twins.beacon_ids.settings import WindowSpec
-    from twins.beacon_ids.training import TableSettings, train_on_corpus
+    from twins.beacon_ids.training.corpus import Corpus
+    from twins.beacon_ids.training.pipeline import TableSettings, train_on_corpus
     from twins.learning.executor import open_executor
 
     use_plugins(plugins)

@@ -7,7 +7,7 @@ import typer
 
 from commands.can_options import Inputs, Out, Page, Spoofed, Twin, begin, conclude
 from commands.output import AsJson, Force, Overrides, messages
-from sim.replay.report import Report
+from foundation.report import Report
 
 
 def train_can(
@@ -26,7 +26,7 @@ def train_can(
     """Train the binarised CAN detector. Change the recipe as in --set can_training.shown=50000."""
     checkpoints = begin(out, page, force)
     from foundation.documents import Binding
-    from scenarios.can_training import open_lesson
+    from scenarios.training.can import open_lesson
 
     changes = [*([Binding("can_training.image=plus")] if plus else []), *(overrides or ())]
     lesson = open_lesson(inputs, changes, twin, spoofed or ())

@@ -45,7 +45,11 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         with suppress(OSError):
-            return super().load_overload(signature, context)
+            try:
+                return super().load_overload(signature, context)
+            except (AttributeError, ImportError):
+                # An older version's index names a type that has since moved.
+                self.flush()
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         try:

@@ -96,7 +96,8 @@ def bundled_or_file(
         name: str = check(written)
         if not _is_bare(name):
             return str(_beside_document(written, check, info))
-        if name not in (names := [*bundled_names(folder, suffix), *built_in]):
+        if name not in (bundled := bundled_names(folder, suffix)) and name not in built_in:
+            names = [*bundled, *built_in]
             raise _not_bundled(what, name, names, _folder_of(written, info) / f"{name}{suffix}")
         return name
 

@@ -10,8 +10,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from scenarios.engine.running import run
     from scenarios.loading import load
-    from scenarios.running import run
     from scenarios.schema import Scenario
     from scenarios.sweeps.sweep import Sweep, sweep
     from sim.results.folder import Run, open_run
@@ -26,7 +26,7 @@ _HOMES = {
     "sweep": "scenarios.sweeps.sweep",
     "load": "scenarios.loading",
     "open_run": "sim.results.folder",
-    "run": "scenarios.running",
+    "run": "scenarios.engine.running",
 }
 
 

@@ -3,7 +3,7 @@
 from accelerators.settings import DEVICES
 from foundation.documents import Document
 from foundation.settings import bundled_names
-from scenarios.schema import ATTACKS
+from scenarios.attacks import ATTACKS
 from scenarios.sources import BUNDLED, SUFFIX
 from scenarios.studies import STUDIES
 from sim.can.settings import CARS

@@ -16,11 +16,12 @@ from foundation.units import SECOND, TIME
 from scenarios.schema import Scenario
 from sim.attacks import Attack, Campaign
 from sim.beacons.attacks.base import BeaconAttack
-from sim.beacons.messages import FAULT_CLASSES, Senders
+from sim.beacons.messages import FAULT_CLASSES
+from sim.beacons.truth import Senders
 from sim.roads.maps import RoadMap
 from twins.beacon_ids.networks import NETWORKS
 from twins.beacon_ids.settings import RULES, WindowSpec
-from twins.learning.layers import Network
+from twins.learning.layers import FloatNetwork
 from twins.learning.settings import LearningSettings
 from twins.learning.strategies import STRATEGIES
 
@@ -185,7 +186,7 @@ def _lone_sender(
     names = scenario.vehicle_names()
     if len(names) > _SMALL_FLEET or not (learning.secure_aggregation or learning.clients):
         return
-    from twins.beacon_ids.samples import choose_held_out
+    from twins.beacon_ids.federated.samples import choose_held_out
     from twins.learning.server import pick
 
     classes = np.zeros(len(names), np.int8)
@@ -237,14 +238,14 @@ def _fewest_model_bytes(scenario: Scenario, learning: LearningSettings) -> int:
         return 0
     if _starts_trained(scenario):
         network = _start_model(scenario).network
-        return 4 * network.size if isinstance(network, Network) else 0
+        return 4 * network.size if isinstance(network, FloatNetwork) else 0
     if learning.model not in NETWORKS:
         return 0
     from twins.beacon_ids.features.table import window_shape
 
     shape = window_shape(WindowSpec(learning.features, learning.lags))
     flat = learning.window == "flat"
-    return 4 * Network(NETWORKS[learning.model], *shape, len(FAULT_CLASSES), flat).size
+    return 4 * FloatNetwork(NETWORKS[learning.model], *shape, len(FAULT_CLASSES), flat).size
 
 
 def _start_model(scenario: Scenario) -> "BeaconModel":
@@ -264,7 +265,7 @@ def _refuse_unfit_privacy(scenario: Scenario, learning: LearningSettings) -> Non
         if FEATURES[start.features].reads_echoes:
             cause = "the starting model's features let one message change any number of windows"
             raise SettingError(cause, "privacy")
-        if not isinstance(start.network, Network):
+        if not isinstance(start.network, FloatNetwork):
             raise SettingError("DP-SGD cannot train a plug-in's starting model", "privacy")
     budget = Budget(learning, (start or learning).lags + 1, learning.releases())
     budget.refuse_if_unaffordable(scenario.beacons.samples_kept)

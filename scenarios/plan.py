@@ -17,9 +17,9 @@ from sim.can.build import build_car, check_attack
 from sim.can.car import Car
 from sim.roads.demand import check_groups
 from sim.roads.maps import RoadMap, build_roads
-from twins.beacon_ids.fit import check_watch
-from twins.can_ids.federated.plan import check_task
-from twins.can_ids.runtime.fit import check_fit
+from twins.beacon_ids.checks import check_watch
+from twins.can_ids.federated.checks import check_task
+from twins.can_ids.runtime.car_match import check_fit
 
 Kind = TypeVar("Kind", bound=Attack)
 

@@ -14,7 +14,8 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from foundation.limits import BOUNDS, allowed_range
-from scenarios.schema import ATTACKS, Scenario
+from scenarios.attacks import ATTACKS
+from scenarios.schema import Scenario
 from sim.attacks import Attack
 
 Schema = dict[str, Any]

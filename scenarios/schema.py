@@ -1,28 +1,21 @@
 """The scenario format, composed of the settings that each part keeps beside its code."""
 
-import operator
 import unicodedata
-from functools import reduce
 from typing import Annotated, Any, Self
 
 from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
-    PlainValidator,
-    SerializeAsAny,
-    ValidationInfo,
     model_validator,
 )
 
 from accelerators.settings import AcceleratorSettings
-from foundation.errors import SettingError, unknown
+from foundation.errors import SettingError
 from foundation.settings import Settings
 from foundation.units import HOUR, MILLISECOND, MINUTE, SECOND, Duration
-from sim.attacks import Attack
-from sim.beacons.attacks.table import ATTACKS as BEACON_ATTACKS
+from scenarios.attacks import AnyAttack
 from sim.beacons.settings import BeaconSettings
-from sim.can.attacks import ATTACKS as CAN_ATTACKS
 from sim.can.settings import BusSettings
 from sim.radio.settings import RadioSettings
 from sim.roads.settings import DrivingSettings, RoadSettings, RsuSettings
@@ -33,7 +26,6 @@ from twins.learning.settings import LearningSettings
 
 FORMAT_VERSION = 1
 MOST_VEHICLES = 100_000
-ATTACKS: dict[str, type[Attack]] = {**CAN_ATTACKS, **BEACON_ATTACKS}
 
 
 def _number_as_text(name: Any) -> Any:
@@ -46,30 +38,11 @@ def _printable(name: str) -> str:
     return name
 
 
-def _attack_of_its_kind(block: Any, info: ValidationInfo) -> Attack:
-    if isinstance(block, Attack):
-        return block
-    if not isinstance(block, dict):
-        raise SettingError("expected a block, such as {kind: can.dos, target: car/0}")
-    if "kind" not in block:
-        raise SettingError("the key 'kind' is missing; `list` shows the kinds of attack")
-    if str(block["kind"]) not in ATTACKS:
-        raise SettingError(unknown("attack", block["kind"], ATTACKS), "kind")
-    return ATTACKS[block["kind"]].model_validate(block, context=info.context)
-
-
 Name = Annotated[
     str,
     Field(min_length=1, max_length=100),
     BeforeValidator(_number_as_text),
     AfterValidator(_printable),
-]
-AnyAttack = Annotated[
-    Attack,
-    PlainValidator(
-        _attack_of_its_kind, json_schema_input_type=reduce(operator.or_, ATTACKS.values())
-    ),
-    SerializeAsAny(),
 ]
 
 

@@ -10,7 +10,7 @@ from foundation.yaml_source import Place
 from scenarios.schema import Scenario
 from scenarios.stored import read_scenario_file
 
-BUNDLED = Path(__file__).parent
+BUNDLED = Path(__file__).with_name("bundled")
 SUFFIX = ".yaml"
 _LONGEST_CHAIN = 10
 

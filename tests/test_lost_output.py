@@ -12,9 +12,9 @@ import pytest
 
 from foundation import files
 from foundation.errors import InputError
+from foundation.report import Report
 from scenarios import load, open_run, run, sweep
 from sim.can.settings import CARS
-from sim.replay.report import Report
 from tests.manual import call
 from tests.processes import finish, start, wait_for
 
@@ -31,8 +31,8 @@ import os, sim.can.logs.write as write
 write._evened = lambda chunks: os.kill(os.getpid(), 9)
 """
 DIE_WHILE_RUNNING = """
-import os, scenarios.world
-scenarios.world.World.run = lambda *_: os.kill(os.getpid(), 9)
+import os, scenarios.engine.world
+scenarios.engine.world.World.run = lambda *_: os.kill(os.getpid(), 9)
 """
 
 

@@ -11,14 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from accelerators.finn.timing import FREE, Rule
-from accelerators.shapes import Layer
+from accelerators.shapes import LayerShape
 
 IN, OUT, INNER = range(3)
 """The streams that a block's rules name. `INNER` has one event for each output beat."""
 
 
 @dataclass(frozen=True)
-class Block(ABC):
+class StreamBlock(ABC):
     kind: ClassVar[str]
     first_output: ClassVar[int] = 0
     """The earliest cycle after reset, which matters only if it needs no input."""
@@ -55,7 +55,7 @@ class Block(ABC):
 
 
 @dataclass(frozen=True)
-class Fifo(Block):
+class Fifo(StreamBlock):
     kind = "FIFO"
     smallest: ClassVar[int] = 5
     """FINN's shift register has at least four stages, and an output register."""
@@ -101,7 +101,7 @@ class Tap(Fifo):
 
 
 @dataclass(frozen=True)
-class Converter(Block):
+class Converter(StreamBlock):
     """Holds one input and one output word, and takes input while it has no more than the latter."""
 
     kind = "width converter"
@@ -126,8 +126,8 @@ class Converter(Block):
 
 
 @dataclass(frozen=True)
-class _OverImage(Block):
-    layer: Layer
+class _OverImage(StreamBlock):
+    layer: LayerShape
     simd: int
 
     @property
@@ -261,14 +261,14 @@ class ParallelWindow(Window):
 
 
 @dataclass(frozen=True)
-class MatrixUnit(Block):
+class MatrixUnit(StreamBlock):
     """`pe` dot products at a time, `simd` terms a cycle. It reads a vector once and replays it.
 
     FINN builds it by high-level synthesis, so `stages` and `restart` are estimates.
     """
 
     kind = "matrix unit"
-    layer: Layer
+    layer: LayerShape
     pe: int
     simd: int
 

@@ -8,7 +8,7 @@ from typing import Annotated
 from pydantic import Field
 
 from accelerators.settings import FOLDINGS
-from accelerators.shapes import Layer, Shapes
+from accelerators.shapes import LayerShape, Shapes
 from foundation.documents import Document
 from foundation.errors import SettingError, under
 from foundation.settings import Settings, locate
@@ -74,13 +74,13 @@ def divisors(number: int) -> tuple[int, ...]:
     return tuple(sorted({*small, *(number // factor for factor in small)}))
 
 
-def synthesisable(layer: Layer, pe: int, simd: int) -> bool:
+def synthesisable(layer: LayerShape, pe: int, simd: int) -> bool:
     """Within the limits of the HLS matrix unit on stream width and on its input buffer."""
     widest = simd * max(pe * layer.weight_bits, layer.input_bits)
     return widest <= _WIDEST_STREAM and layer.depth <= simd * _LONGEST_VECTOR
 
 
-def _check(layer: Layer, fold: Fold) -> None:
+def _check(layer: LayerShape, fold: Fold) -> None:
     wholes = {"pe": layer.outputs, "simd": layer.depth, "window_simd": layer.channels}
     for key, whole in wholes.items():
         part = getattr(fold, key) or whole

@@ -12,18 +12,18 @@ from accelerators.finn import resources, timing
 from accelerators.finn.blocks import (
     IN,
     OUT,
-    Block,
     Converter,
     Fifo,
     MatrixUnit,
     Padding,
     ParallelWindow,
+    StreamBlock,
     Tap,
     Window,
 )
 from accelerators.finn.folding import Fold, Folding
 from accelerators.finn.timing import MOST_BEATS, Rule
-from accelerators.shapes import Layer, Shapes
+from accelerators.shapes import LayerShape, Shapes
 from foundation.errors import SettingError
 
 Cycles = list[NDArray[np.int64]]
@@ -35,7 +35,7 @@ _UNLIMITED = 2**28
 
 
 class Placed(NamedTuple):
-    block: Block
+    block: StreamBlock
     streams: tuple[int, ...]
     """What the block's `IN`, `OUT` and `INNER` are in the pipeline."""
     layer: str = ""
@@ -69,7 +69,7 @@ class Pipeline:
         self.blocks: list[Placed] = []
         self.beats = [beats]
 
-    def add(self, block: Block, source: int, layer: str = "", sized_by: str = "") -> int:
+    def add(self, block: StreamBlock, source: int, layer: str = "", sized_by: str = "") -> int:
         """Connect `block` to the stream `source`, and return its output stream."""
         output, added = len(self.beats), 2 if isinstance(block, MatrixUnit) else 1
         self.blocks.append(Placed(block, (source, *range(output, output + added)), layer, sized_by))
@@ -104,13 +104,13 @@ class Design:
         width = _input_width(first, folds[first])
         pipeline = Pipeline(first.height * first.width * first.channels * first.input_bits // width)
 
-        def extend(layers: Sequence[Layer], stream: int, width: int) -> tuple[int, int]:
+        def extend(layers: Sequence[LayerShape], stream: int, width: int) -> tuple[int, int]:
             for layer in layers:
                 for block, key in _layer_blocks(layer, folds[layer], pipeline.beats[stream], width):
                     stream, width = pipeline.add(block, stream, layer.name, key), block.width
             return stream, width
 
-        def fork(stream: int, width: int, *branches: Sequence[Layer]) -> list[tuple[int, int]]:
+        def fork(stream: int, width: int, *branches: Sequence[LayerShape]) -> list[tuple[int, int]]:
             present, ends = [branch for branch in branches if branch], []
             for branch in present:
                 tap = Tap(pipeline.beats[stream], width, 2)
@@ -156,7 +156,7 @@ class Design:
     def activity(self) -> list[Activity]:
         return [_activity(placed, self.one_image) for placed in self.pipeline.blocks]
 
-    def _finish(self, layers: Sequence[Layer]) -> int:
+    def _finish(self, layers: Sequence[LayerShape]) -> int:
         last = max(self.one_image[self.outputs[layer.name]][-1] for layer in layers)
         return int(last - self.one_image[IN][0]) + 1
 
@@ -189,20 +189,22 @@ def _activity(placed: Placed, cycles: Cycles) -> Activity:
     )
 
 
-def _window(layer: Layer, fold: Fold) -> Window:
+def _window(layer: LayerShape, fold: Fold) -> Window:
     style = ParallelWindow if fold.parallel_window or layer.kernel == 1 else Window
     return style(layer, fold.window_simd or layer.channels)
 
 
-def _input_width(layer: Layer, fold: Fold) -> int:
+def _input_width(layer: LayerShape, fold: Fold) -> int:
     return layer.input_bits * (
         (fold.window_simd or layer.channels) if layer.windowed else fold.simd
     )
 
 
-def _layer_blocks(layer: Layer, fold: Fold, words: int, bits: int) -> list[tuple[Block, str]]:
+def _layer_blocks(
+    layer: LayerShape, fold: Fold, words: int, bits: int
+) -> list[tuple[StreamBlock, str]]:
     """The blocks that take `words` words of `bits` through a layer, and each FIFO's key."""
-    blocks: list[tuple[Block, str]] = []
+    blocks: list[tuple[StreamBlock, str]] = []
 
     def arriving() -> tuple[int, int]:
         return (blocks[-1][0].beats[OUT], blocks[-1][0].width) if blocks else (words, bits)
@@ -233,5 +235,5 @@ def _layer_blocks(layer: Layer, fold: Fold, words: int, bits: int) -> list[tuple
 
 
 @lru_cache(maxsize=128)
-def _rules(block: Block) -> list[Rule]:
+def _rules(block: StreamBlock) -> list[Rule]:
     return block.rules()

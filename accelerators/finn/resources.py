@@ -6,7 +6,14 @@ from math import gcd
 from typing import NamedTuple
 
 from accelerators.device import ceil_div
-from accelerators.finn.blocks import Block, Converter, Fifo, MatrixUnit, ParallelWindow, Window
+from accelerators.finn.blocks import (
+    Converter,
+    Fifo,
+    MatrixUnit,
+    ParallelWindow,
+    StreamBlock,
+    Window,
+)
 
 _BRAM_SHAPES = ((512, 36), (1024, 18), (2048, 9), (4096, 4), (8192, 2), (16384, 1))
 """The depths and widths that an 18 Kib block can take."""
@@ -27,7 +34,7 @@ def total(areas: Iterable[Area]) -> Area:
 
 
 @lru_cache(maxsize=4096)
-def area(block: Block) -> Area:
+def area(block: StreamBlock) -> Area:
     match block:
         case MatrixUnit():
             return _matrix_unit(block)

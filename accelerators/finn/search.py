@@ -11,7 +11,7 @@ from accelerators.finn.folding import Fold, Folding, divisors, synthesisable
 from accelerators.finn.fpga import Fpga
 from accelerators.finn.pipeline import Design
 from accelerators.finn.resources import area, total
-from accelerators.shapes import Layer, Shapes
+from accelerators.shapes import LayerShape, Shapes
 from foundation.errors import SettingError
 
 _FIFO = 32
@@ -31,7 +31,7 @@ _BEATS_A_DESIGN = 20_000
 _FRONT_SPACING = 1.03
 
 
-class Point(NamedTuple):
+class DesignPoint(NamedTuple):
     latency: int
     luts: float
     brams: float
@@ -54,23 +54,23 @@ def fold_for(shapes: Shapes, device: Fpga, cycles: float) -> Design:
     return design
 
 
-def search(shapes: Shapes, device: Fpga) -> list[Point]:
+def search(shapes: Shapes, device: Fpga) -> list[DesignPoint]:
     """The designs that fit and that no other beats in both latency and LUTs, fastest first.
 
     Balanced designs are the starting points. Each descent then changes one layer at a time while
     that pays. Work is counted in beats, not seconds, so the answer is the same on any machine.
     """
-    tried: dict[Folding, Point | None] = {}
+    tried: dict[Folding, DesignPoint | None] = {}
     work = 0
 
-    def attempt(folding: Folding) -> Point | None:
+    def attempt(folding: Folding) -> DesignPoint | None:
         nonlocal work
         if folding not in tried:
             tried[folding], design = None, Design(shapes, folding)
             work += _BEATS_A_DESIGN
             with suppress(SettingError):  # FINN cannot build it, or it is too long to simulate
                 if device.fits(design):
-                    tried[folding] = Point(design.latency, *device.used(design.area), folding)
+                    tried[folding] = DesignPoint(design.latency, *device.used(design.area), folding)
                     work += sum(design.pipeline.beats)
         return tried[folding]
 
@@ -106,7 +106,7 @@ def balanced(shapes: Shapes, cycles: float) -> Folding:
     )
 
 
-def _score(deadline: float, point: Point) -> float:
+def _score(deadline: float, point: DesignPoint) -> float:
     lateness = log(point.latency / deadline)
     haste = _LATE_HASTE if lateness > 0 else _EARLY_HASTE
     return haste * lateness + log(point.luts + _LUTS_A_BRAM * point.brams)
@@ -117,7 +117,7 @@ def _floor(shapes: Shapes) -> float:
     return max(1, shapes.trunk[0].height * shapes.trunk[0].width / 4)
 
 
-def _cheapest(layer: Layer, cycles: int) -> Fold:
+def _cheapest(layer: LayerShape, cycles: int) -> Fold:
     pixel_bits = layer.channels * layer.input_bits
 
     def rank(unit: MatrixUnit) -> tuple[int, float]:
@@ -138,7 +138,7 @@ def _cheapest(layer: Layer, cycles: int) -> Fold:
 
 
 @lru_cache(maxsize=128)
-def _units(layer: Layer) -> list[list[MatrixUnit]]:
+def _units(layer: LayerShape) -> list[list[MatrixUnit]]:
     """The units that FINN can build, by PE and then by SIMD."""
     rows = [
         [
@@ -153,7 +153,7 @@ def _units(layer: Layer) -> list[list[MatrixUnit]]:
     return [row for row in rows if row]
 
 
-def _neighbours(layer: Layer, fold: Fold) -> Iterator[Fold]:
+def _neighbours(layer: LayerShape, fold: Fold) -> Iterator[Fold]:
     """Units of about the same size in another shape, and other FIFOs and windows."""
     lanes = fold.pe * fold.simd
     units = [unit for row in _units(layer) for unit in row]
@@ -174,8 +174,8 @@ def _neighbours(layer: Layer, fold: Fold) -> Iterator[Fold]:
     return (fold.model_copy(update=change) for change in changes)
 
 
-def _front(points: list[Point]) -> list[Point]:
-    front: list[Point] = []
+def _front(points: list[DesignPoint]) -> list[DesignPoint]:
+    front: list[DesignPoint] = []
     for point in sorted(points, key=lambda point: point[:3]):
         if not front or point.luts * _FRONT_SPACING < front[-1].luts:
             front.append(point)

@@ -1,7 +1,7 @@
 """A design's blocks as the rows of an estimate."""
 
 from accelerators.device import Step
-from accelerators.finn.blocks import Block, Converter, Fifo, MatrixUnit, Tap
+from accelerators.finn.blocks import Converter, Fifo, MatrixUnit, StreamBlock, Tap
 from accelerators.finn.pipeline import Design
 from accelerators.finn.resources import area
 
@@ -24,7 +24,7 @@ def steps(
     return tuple(rows)
 
 
-def _size(block: Block) -> str:
+def _size(block: StreamBlock) -> str:
     match block:
         case MatrixUnit():
             return f"PE {block.pe} × SIMD {block.simd}"

@@ -9,11 +9,11 @@ from accelerators.calibration import Calibration, Comparison, calibrate
 from accelerators.device import Cost
 from accelerators.measurements import PAPER, read_measurements
 from accelerators.networks import read_network
+from accelerators.report import error_figures, error_section
 from accelerators.settings import AcceleratorSettings
 from foundation.errors import InputError
+from foundation.report import Report, Section
 from foundation.units import MICROSECOND, SECOND
-from scenarios.studies.accelerators_estimate import error_figures, error_section
-from sim.replay.report import Report, Section
 
 _NETWORKS = ("original", "ch-pruned", "sa-pruned")
 _STAGES = {"full": "", "coarse": ", coarse", "both": ", coarse and fine"}

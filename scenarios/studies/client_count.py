@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Literal
 
 from foundation.errors import InputError
+from foundation.report import Report
 from scenarios.sweeps.sweep import sweep
-from sim.replay.report import Report
 
 CLIENTS = (10, 20, 40, 100, 300, 1000)
 _SEEDS = {"quick": 3, "full": 10}

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal
 
+from foundation.report import Report, Section
 from scenarios.studies.fleet_trials import SCHEDULES, Trials, percent
-from sim.replay.report import Report, Section
 
 _CODES: dict[str, dict[str, Any] | None] = {
     "float32": None,

@@ -10,16 +10,27 @@ from typing import Any, Literal
 import numpy as np
 import plotly.graph_objects as go
 
-from scenarios.studies.federated_lstm_cells import HEADLINE, SCALES, SHIFTS, Bench, Cell, Noise
+from foundation.report import Report, Section
+from scenarios.studies.federated_lstm_cells import (
+    HEADLINE,
+    SCALES,
+    SHIFTS,
+    Bench,
+    Experiment,
+    Noise,
+)
 from sim.beacons.messages import FAULT_CLASSES
-from sim.replay.report import Report, Section
 from twins.learning.executor import open_executor
 
-Results = dict[Cell, dict[str, Any]]
+Results = dict[Experiment, dict[str, Any]]
 
 _PUBLISHED = Path(__file__).with_suffix(".csv")
 _METRICS = ("accuracy", "recall", "precision", "f1")
-_BEST = {7: Cell("mlp-3hl", "standard", 2), 9: Cell("gru-3l", "standard", 5), 11: HEADLINE}
+_BEST = {
+    7: Experiment("mlp-3hl", "standard", 2),
+    9: Experiment("gru-3l", "standard", 5),
+    11: HEADLINE,
+}
 """The paper's best cell of each family, by the number of its first confusion matrix."""
 _EPSILONS = (0.8, 1, 2, 5)
 _MECHANISMS = {"Laplace": None, "Gaussian, δ = 1e-3": 1e-3, "Gaussian, δ = 1e-5": 1e-5}
@@ -69,11 +80,11 @@ def study(
     return Report("Federated learning and LSTM networks for beacon faults", sections, figures)
 
 
-def _cell_of(row: dict[str, str]) -> Cell:
-    return Cell(row["model"], row["scaler"], int(row["lags"]))
+def _cell_of(row: dict[str, str]) -> Experiment:
+    return Experiment(row["model"], row["scaler"], int(row["lags"]))
 
 
-def _noisy(epsilon: float, delta: float | None) -> Cell:
+def _noisy(epsilon: float, delta: float | None) -> Experiment:
     return replace(HEADLINE, noise=Noise(epsilon, delta))
 
 

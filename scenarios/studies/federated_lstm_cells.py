@@ -18,16 +18,16 @@ from safetensors.numpy import save
 from foundation.errors import InputError
 from foundation.files import replacing
 from foundation.randomness import stream
-from scenarios.beacon_sources import read_labelled
+from scenarios.training.beacons import read_labelled
 from sim.beacons.dataset import simulate_messages
 from sim.beacons.messages import FAULT_CLASSES
 from sim.beacons.settings import BeaconSettings
-from twins.beacon_ids.corpus import COLUMNS, Corpus, Messages
-from twins.beacon_ids.partitions import balanced, deal, hold_out, rows_of
 from twins.beacon_ids.settings import WindowSpec
-from twins.beacon_ids.training import TableSettings, mean_scores, start_training
+from twins.beacon_ids.training.corpus import COLUMNS, Corpus, Messages
+from twins.beacon_ids.training.partitions import balanced, deal, hold_out, rows_of
+from twins.beacon_ids.training.pipeline import TableSettings, mean_scores, start_training
+from twins.detection.metrics import Scores
 from twins.learning.jobs import Executor
-from twins.learning.metrics import Scores
 from twins.learning.task import Learner, Recipe, Samples, Weights
 
 _DATA_SEED, _ANY_DIRECTION_SEED = 1, 2
@@ -129,7 +129,7 @@ class NoisyLearner:
 
 
 @dataclass(frozen=True)
-class Cell:
+class Experiment:
     model: str
     scaler: str
     lags: int
@@ -143,7 +143,7 @@ class Cell:
         )
 
 
-HEADLINE = Cell("lstm-3l", "standard", 2)
+HEADLINE = Experiment("lstm-3l", "standard", 2)
 
 
 class Bench:
@@ -167,7 +167,7 @@ class Bench:
         self._settings["window"] = window
         self._corpora: dict[int, Corpus] = {}
 
-    def result(self, cell: Cell, executor: Executor) -> dict[str, Any]:
+    def result(self, cell: Experiment, executor: Executor) -> dict[str, Any]:
         """Scores and confusion matrices, from the folder if this cell has been run on this data."""
         path = self._folder / "cells" / f"{cell}-{self._fingerprint}.json"
         if not path.exists():
@@ -177,7 +177,7 @@ class Bench:
         stored: dict[str, Any] = json.loads(path.read_text())
         return stored
 
-    def _run(self, cell: Cell, executor: Executor, checkpoint: Path) -> dict[str, Any]:
+    def _run(self, cell: Experiment, executor: Executor, checkpoint: Path) -> dict[str, Any]:
         chosen = {"model": cell.model, "scaler": cell.scaler, "lags": cell.lags}
         # The noise clips weights to ±1, which would flatten steep first weights by itself.
         chosen["init"] = "glorot" if cell.noise else "thresholds"

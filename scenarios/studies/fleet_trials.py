@@ -12,18 +12,18 @@ from typing import Any
 import numpy as np
 
 from foundation.files import replacing
-from scenarios.beacon_sources import read_labelled
 from scenarios.studies.federated_lstm_cells import Noise, NoisyLearner
+from scenarios.training.beacons import read_labelled
 from sim.beacons.dataset import simulate_messages
 from sim.beacons.messages import FAULT_CLASSES
 from sim.roads.maps import build_roads
 from sim.roads.settings import GridSettings, RoadSettings
-from twins.beacon_ids.corpus import Corpus, Messages
-from twins.beacon_ids.partitions import balanced, deal, hold_out, rows_of
 from twins.beacon_ids.settings import WindowSpec
-from twins.beacon_ids.training import TableSettings, start_training
+from twins.beacon_ids.training.corpus import Corpus, Messages
+from twins.beacon_ids.training.partitions import balanced, deal, hold_out, rows_of
+from twins.beacon_ids.training.pipeline import TableSettings, start_training
+from twins.detection.metrics import Scores
 from twins.learning.executor import InlineExecutor
-from twins.learning.metrics import Scores
 from twins.learning.poisoning import backdoor_success
 from twins.learning.task import Samples
 

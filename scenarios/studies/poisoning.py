@@ -6,8 +6,8 @@ from typing import Literal
 
 import plotly.graph_objects as go
 
+from foundation.report import Report, Section
 from scenarios.studies.fleet_trials import SCHEDULES, Trials, percent
-from sim.replay.report import Report, Section
 from twins.learning.poisoning import POISONS
 from twins.learning.strategies import STRATEGIES
 

@@ -6,9 +6,9 @@ from typing import Any, Literal
 
 import plotly.graph_objects as go
 
+from foundation.report import Report, Section
 from scenarios.studies.federated_lstm_cells import Noise
 from scenarios.studies.fleet_trials import Trials, percent
-from sim.replay.report import Report, Section
 
 _HEADLINE = 2.0
 _EPSILONS = {

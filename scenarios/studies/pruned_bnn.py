@@ -7,24 +7,24 @@ from typing import Any, Literal
 
 from foundation.errors import InputError
 from foundation.randomness import stream
-from scenarios.can_training import open_lesson
+from foundation.report import Report
 from scenarios.studies.pruned_bnn_paper import DATA_SETS, DataSet
 from scenarios.studies.pruned_bnn_tables import sections
-from sim.replay.report import Report
+from scenarios.training.can import open_lesson
 from twins.can_ids.encoding import SIDE
 from twins.can_ids.layers import PAPER_CHANNELS
 from twins.can_ids.recipe import CanTraining, Pruning
 from twins.can_ids.training.checkpoints import Checkpoints
 from twins.can_ids.training.evaluation import fine_accuracy
-from twins.can_ids.training.fitting import Job, fit
+from twins.can_ids.training.fitting import Workbench, fit
 from twins.can_ids.training.heads import finish
 from twins.can_ids.training.pipeline import untrained
 from twins.can_ids.training.pruning import RATIOS, accuracy_without, prune_channels
 from twins.can_ids.training.recorded import Logs
 from twins.can_ids.training.report import scores
 from twins.can_ids.training.simulated import Drives
-from twins.can_ids.training.sources import Source
-from twins.can_ids.training.windows import Splits, Windows
+from twins.can_ids.training.sources import DataSource
+from twins.can_ids.training.windows import LabelledWindows, Splits
 
 _SEED = 1
 _LEAKY_SHARE = 0.2
@@ -117,8 +117,8 @@ def _experiment(
     else:
         splits = source.splits(encoding, classes)
 
-    def job_on(windows: Windows) -> Job:
-        return Job(
+    def job_on(windows: LabelledWindows) -> Workbench:
+        return Workbench(
             replace(splits, training=windows),
             recipe,
             _SEED,
@@ -152,7 +152,7 @@ def _experiment(
     }
 
 
-def _source(paper: DataSet, recipe: CanTraining, data: Path | None) -> Source:
+def _source(paper: DataSet, recipe: CanTraining, data: Path | None) -> DataSource:
     if data is not None:
         return Logs(paper.logs_in(data), recipe)
     drives = open_lesson([paper.scenario]).source

@@ -6,8 +6,8 @@ from typing import Any
 
 import plotly.graph_objects as go
 
+from foundation.report import Section
 from scenarios.studies.pruned_bnn_paper import DataSet
-from sim.replay.report import Section
 from twins.can_ids.layers import CONVOLUTIONS, PAPER_CHANNELS
 from twins.can_ids.recipe import Pruning
 from twins.can_ids.training.pruning import RATIOS

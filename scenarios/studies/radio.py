@@ -11,8 +11,8 @@ from typing import Any, Literal
 
 import plotly.graph_objects as go
 
+from foundation.report import Report, Section
 from scenarios.studies.radio_cases import DISTANCES, Case, Measured, measure, read_cases
-from sim.replay.report import Report, Section
 from sim.replay.theme import TEMPLATE
 
 _SOURCES = {"802.11p": "Sepulcre et al. 2022", "c-v2x": "Gonzalez-Martin et al. 2019"}

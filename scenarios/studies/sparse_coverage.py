@@ -9,10 +9,10 @@ import plotly.graph_objects as go
 import polars as pl
 
 from foundation.errors import InputError
+from foundation.report import Report, Section
 from foundation.units import SECOND
+from scenarios.engine.running import run
 from scenarios.loading import load_plan
-from scenarios.running import run
-from sim.replay.report import Report, Section
 from sim.results.folder import SUMMARY, Run, open_run
 
 _TARGET = 0.9

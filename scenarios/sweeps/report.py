@@ -9,8 +9,8 @@ import polars as pl
 from plotly.colors import hex_to_rgb
 from scipy.special import stdtrit
 
+from foundation.report import Report, Section
 from scenarios.schema import Scenario
-from sim.replay.report import Report, Section
 from sim.replay.theme import TEMPLATE
 from sim.results.privacy import epsilon_text
 

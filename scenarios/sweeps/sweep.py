@@ -11,6 +11,7 @@ import polars as pl
 
 from foundation.errors import InputError
 from foundation.files import clear_abandoned, locked, replacing
+from foundation.report import Report
 from foundation.settings import locate
 from scenarios import reports
 from scenarios.schema import Scenario
@@ -20,7 +21,6 @@ from scenarios.sweeps.cells import Cell, Values, identity_in, plan_cells
 from scenarios.sweeps.report import sweep_report
 from scenarios.sweeps.table import for_spreadsheets, tidy_table
 from scenarios.sweeps.workers import run_here, run_on_ray
-from sim.replay.report import Report
 from sim.replay.report_page import write_report
 from sim.results import folder as files
 from twins.learning.executor import ExecutorKind, workers_here

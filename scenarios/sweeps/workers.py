@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from foundation.files import scratch_folder
+from scenarios.engine.running import run
 from scenarios.inputs import Parcel, relocated, unpack
 from scenarios.loading import load_plan
-from scenarios.running import run
 from scenarios.sweeps.cells import Cell
 from twins.learning.launcher import open_cluster
 

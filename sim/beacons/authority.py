@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foundation.units import SECOND
-from sim.beacons.messages import Beacons, Report, Senders
+from sim.beacons.messages import Report
 from sim.beacons.settings import RevocationSettings
+from sim.beacons.truth import Beacons, Senders
 from sim.radio.radio import Receptions
 from sim.results.recorder import Recorder
 

@@ -7,21 +7,13 @@ import numpy as np
 
 from foundation.randomness import stream
 from sim.attacks import Campaign
-from sim.beacons.attacks.base import BeaconAttack, Stage, honest_plans, veins_origin
+from sim.beacons.attacks.base import BeaconAttack, Surroundings, honest_plans, veins_origin
 from sim.beacons.forgery import Forgers
-from sim.beacons.messages import (
-    CAN_INDUCED,
-    COLUMNS,
-    HEADING,
-    LABELS,
-    NORMAL,
-    VELOCITY,
-    Beacons,
-    Senders,
-)
+from sim.beacons.messages import CAN_INDUCED, COLUMNS, HEADING, LABELS, NORMAL, VELOCITY
 from sim.beacons.schedule import Schedule
 from sim.beacons.sensors import Sensors
 from sim.beacons.settings import BeaconSettings
+from sim.beacons.truth import Beacons, Senders
 from sim.fleet import Motion
 from sim.results.recorder import Recorder
 
@@ -54,7 +46,7 @@ class Beaconing:
                 plan["label"] = campaign.attack.label
                 plan["start_ns"], plan["end_ns"] = campaign.start_ns, campaign.end_ns
                 random = stream(seed, "beacon attack", names[vehicle])
-                stage = Stage(random, corners, settings.preset == "veremi", settings.rate)
+                stage = Surroundings(random, corners, settings.preset == "veremi", settings.rate)
                 campaign.attack.plan(plan, stage)
 
         classes = plans["label"].astype(np.int8)

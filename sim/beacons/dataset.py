@@ -12,8 +12,9 @@ from sim.attacks import Campaign
 from sim.beacons.attacks.base import BeaconAttack
 from sim.beacons.attacks.table import ATTACKS
 from sim.beacons.beaconing import Beaconing
-from sim.beacons.messages import FAULT_CLASSES, Beacons
+from sim.beacons.messages import FAULT_CLASSES
 from sim.beacons.settings import BeaconSettings
+from sim.beacons.truth import Beacons
 from sim.fleet import Motion
 from sim.roads.maps import RoadMap, build_roads
 from sim.roads.mobility import build_mobility

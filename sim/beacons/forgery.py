@@ -20,8 +20,9 @@ from sim.beacons.attacks.base import (
     STOPPED,
     VICTIM,
 )
-from sim.beacons.messages import NORMAL, STATE, Beacons
+from sim.beacons.messages import NORMAL, STATE
 from sim.beacons.schedule import pseudonym_of
+from sim.beacons.truth import Beacons
 
 _VALUES = len(STATE)
 _HEARD_KEPT = 32

@@ -14,7 +14,7 @@ from sim.can.bus_speed import BusSpeed
 from sim.can.car import Car
 from sim.can.drivetrain import sensor_values
 from sim.can.frames import ERROR_FRAME, Traffic
-from sim.can.network import Network
+from sim.can.network import CanNetwork
 from sim.can.outages import Outages
 from sim.can.recording import FrameLog, LoadLog, SignalLog, record_latencies, record_outages
 from sim.fleet import Motion
@@ -41,7 +41,7 @@ class Buses:
             replace(campaign, vehicles=tuple(places[v] for v in campaign.vehicles if v in places))
             for campaign in campaigns
         ]
-        self._network = network = Network(car, [names[v] for v in vehicles], own, seed)
+        self._network = network = CanNetwork(car, [names[v] for v in vehicles], own, seed)
         self._distance = np.zeros(len(vehicles))
         self._frame_log = FrameLog(network, self._vehicles, recorder)
         self._load_log = LoadLog(network, self._vehicles, recorder)

@@ -13,7 +13,7 @@ from sim.can.attacks.base import CanAttack
 from sim.can.car import Car
 from sim.can.drivetrain import sensor_values
 from sim.can.frames import Frames
-from sim.can.network import Network
+from sim.can.network import CanNetwork
 from sim.can.outages import Outages
 
 _STEP = 100 * MILLISECOND
@@ -55,7 +55,7 @@ def record_drive(
         Campaign(index, a, (0,), a.start, min(duration_ns, a.start + (a.duration or duration_ns)))
         for index, a in enumerate(attacks)
     ]
-    network = Network(car, ["car"], campaigns, seed)
+    network = CanNetwork(car, ["car"], campaigns, seed)
     state = network.engine.state
     absent = [message.can_id in variation.absent for message in car.messages]
     state.sources["absent"][0, : len(absent)] = absent

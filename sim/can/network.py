@@ -7,16 +7,16 @@ from numpy.typing import NDArray
 
 from sim.attacks import Campaign
 from sim.can.attacks.base import CanAttack
-from sim.can.attacks.plan import Action
+from sim.can.attacks.tactic import Action
 from sim.can.captures.timing import with_captured_timing
 from sim.can.car import Car
 from sim.can.engine.faults import WENT_BUS_OFF
-from sim.can.engine.fleet import Engine, recovery_ns
+from sim.can.engine.fleet import BusEngine, recovery_ns
 from sim.can.engine.rules import Strike
 from sim.can.frames import ERROR_FRAME, Traffic
 
 
-class Network:
+class CanNetwork:
     """Vehicles are numbered by their place in `names`, in the campaigns too."""
 
     def __init__(
@@ -36,7 +36,7 @@ class Network:
             for c in campaigns
             if c.vehicles and c.start_ns < c.end_ns
         ]
-        self.engine = Engine(car, names, self.strikes, seed)
+        self.engine = BusEngine(car, names, self.strikes, seed)
         self.bus_offs = 0
 
     def advance(

@@ -12,7 +12,7 @@ from foundation.units import SECOND
 from sim.can.analysis import worst_cases
 from sim.can.engine.rules import Strike
 from sim.can.frames import Traffic
-from sim.can.network import Network
+from sim.can.network import CanNetwork
 from sim.can.outages import Outages
 from sim.can.readings import SignalReader, Watch
 from sim.results.recorder import Recorder
@@ -28,7 +28,7 @@ Numbers = NDArray[np.int64]
 class FrameLog:
     """Keeps frames: all, or those around the first minute of an attack on its first vehicles."""
 
-    def __init__(self, network: Network, vehicles: Numbers, recorder: Recorder) -> None:
+    def __init__(self, network: CanNetwork, vehicles: Numbers, recorder: Recorder) -> None:
         self._vehicles, self._keep = vehicles, network.car.keep_frames
         spans = [
             (vehicle, strike.start_ns - MARGIN, _kept_until(strike))
@@ -68,7 +68,7 @@ class FrameLog:
 class LoadLog:
     """Each bus's load, about once a second, over the time that its vehicle was on the road."""
 
-    def __init__(self, network: Network, vehicles: Numbers, recorder: Recorder) -> None:
+    def __init__(self, network: CanNetwork, vehicles: Numbers, recorder: Recorder) -> None:
         self._vehicles, self._buses = vehicles, network.engine.state.buses
         self._names = [bus.name for bus in network.car.buses]
         self._before = self._buses.copy()
@@ -111,7 +111,7 @@ class LoadLog:
 class SignalLog:
     """A forged signal at the end of each tick: what its ECU meant, and what receivers last read."""
 
-    def __init__(self, network: Network, vehicles: Numbers, recorder: Recorder) -> None:
+    def __init__(self, network: CanNetwork, vehicles: Numbers, recorder: Recorder) -> None:
         self._vehicles, self._genuine = vehicles, network.engine.state.genuine
         self._messages = network.car.messages
         self._watches = [
@@ -155,7 +155,7 @@ def record_outages(outages: Outages, recorder: Recorder) -> None:
     recorder.table("can_outages", **columns, campaign=np.int32).append(**vars(outages))
 
 
-def record_latencies(network: Network, first_vehicle: int, recorder: Recorder) -> None:
+def record_latencies(network: CanNetwork, first_vehicle: int, recorder: Recorder) -> None:
     """A row for each message, over the vehicles that no attack names, and one over the rest."""
     table = recorder.table(
         "can_messages", vehicle=np.int32, bus=np.uint8, can_id=np.uint32, message=pa.string(),

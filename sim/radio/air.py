@@ -25,7 +25,7 @@ class Packets(NamedTuple):
     y: NDArray[np.float64]
 
 
-class Outcome(NamedTuple):
+class Delivery(NamedTuple):
     receivers: NDArray[np.int32]
     """Room for every neighbour of every packet."""
     spans: NDArray[np.int64]
@@ -40,7 +40,7 @@ class Technology(Protocol):
     reach: float
     """How far from a sender a vehicle can affect, or be affected by, its packet."""
 
-    def carry(self, packets: Packets, crowd: Crowd, outcome: Outcome) -> int:
+    def carry(self, packets: Packets, crowd: Crowd, outcome: Delivery) -> int:
         """Fill in the outcome. Returns how many packets expired without being sent."""
 
     def busy_ns(self) -> NDArray[np.float64]:

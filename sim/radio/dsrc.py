@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from foundation.kernels import inlined, kernel, random_bits, uniform
 from foundation.units import MICROSECOND, MILLISECOND, SECOND
-from sim.radio.air import BAND_M, NEVER, Outcome, Packets, Records
+from sim.radio.air import BAND_M, NEVER, Delivery, Packets, Records
 from sim.radio.neighbours import Crowd
 from sim.radio.propagation import BANDWIDTH, Channel, Defaults, build_channel, decodes, shadow
 from sim.radio.settings import RadioSettings
@@ -63,7 +63,7 @@ class Dsrc:
         for field in ("lock", "backoff", "contending"):
             self._stations[field] = _NONE
 
-    def carry(self, packets: Packets, crowd: Crowd, outcome: Outcome) -> int:
+    def carry(self, packets: Packets, crowd: Crowd, outcome: Delivery) -> int:
         candidates = np.empty(len(outcome.receivers), _CANDIDATE)
         keys = np.zeros(len(packets.sender), np.uint64)
         state = (self._stations, self.channel, packets, crowd, outcome, candidates, keys)
@@ -81,7 +81,7 @@ def _contend(
     channel: Channel,
     packets: Packets,
     crowd: Crowd,
-    outcome: Outcome,
+    outcome: Delivery,
     candidates: Records,
     keys: NDArray[np.uint64],
     airtime_ns: int,
@@ -191,7 +191,7 @@ def _interference(station: Records, now: int) -> float:
 def _decode(
     stations: Records,
     channel: Channel,
-    outcome: Outcome,
+    outcome: Delivery,
     candidates: Records,
     keys: NDArray[np.uint64],
 ) -> None:

@@ -21,7 +21,9 @@ _ROUNDING_BITS = 1e-3
 class Transfer(simpy.Event):
     """Succeeds when its last byte arrives. Out of coverage it waits, so race it with a deadline."""
 
-    def __init__(self, network: "Network", vehicle: int, size: int, direction: Direction) -> None:
+    def __init__(
+        self, network: "AccessNetwork", vehicle: int, size: int, direction: Direction
+    ) -> None:
         super().__init__(network.env)
         self.vehicle, self.size_bytes, self.direction = vehicle, size, direction
         self.bits_left = 8.0 * size
@@ -39,7 +41,7 @@ class Transfer(simpy.Event):
         self._network.withdraw(self)
 
 
-class Network:
+class AccessNetwork:
     """A fluid model: the transfers through one unit share its capacity equally at every instant."""
 
     def __init__(

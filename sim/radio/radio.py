@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from foundation.kernels import kernel
 from foundation.randomness import stream_keys
 from sim.fleet import Motion
-from sim.radio.air import BAND_M, NEVER, Outcome, Packets, Technology
+from sim.radio.air import BAND_M, NEVER, Delivery, Packets, Technology
 from sim.radio.dsrc import Dsrc
 from sim.radio.neighbours import gather
 from sim.radio.settings import RadioSettings
@@ -53,7 +53,9 @@ class Radio:
         times, senders = time_ns[order].astype(np.int64), sender[order].astype(np.int64)
         crowd = gather(motion, origins, self._technology.reach)
         room = np.empty((crowd.spans[..., 1] - crowd.spans[..., 0]).sum(), np.int32)
-        outcome = Outcome(room, np.empty((len(order), 2), np.int64), self._offered, self._delivered)
+        outcome = Delivery(
+            room, np.empty((len(order), 2), np.int64), self._offered, self._delivered
+        )
         packets = Packets(times, senders, *origins.T.copy())
         self._expired += self._technology.carry(packets, crowd, outcome)
         self._sent += len(order)

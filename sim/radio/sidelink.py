@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from foundation.kernels import inlined, kernel, random_bits, uniform
 from foundation.units import MILLISECOND
-from sim.radio.air import BAND_M, NEVER, Outcome, Packets, Records
+from sim.radio.air import BAND_M, NEVER, Delivery, Packets, Records
 from sim.radio.neighbours import Crowd
 from sim.radio.propagation import Channel, Defaults, build_channel, decodes, shadow
 from sim.radio.settings import RadioSettings
@@ -73,7 +73,7 @@ class Sidelink:
         for field in ("subframe", "old_subframe", "latest_ns"):
             self._terminals[field] = NEVER
 
-    def carry(self, packets: Packets, crowd: Crowd, outcome: Outcome) -> int:
+    def carry(self, packets: Packets, crowd: Crowd, outcome: Delivery) -> int:
         scratch, powers = np.empty((3, len(crowd.vehicle)), np.uint32), np.empty(len(crowd.vehicle))
         survey = np.empty(_LONGEST_WAIT * self._resources, _SURVEYED)
         terminals, timetable = self._terminals, np.zeros(len(crowd.vehicle), _TIMETABLE)
@@ -95,7 +95,7 @@ def _carry(
     channel: Channel,
     packets: Packets,
     crowd: Crowd,
-    outcome: Outcome,
+    outcome: Delivery,
     timetable: Records,
     scratch: NDArray[np.uint32],
     powers: NDArray[np.float64],

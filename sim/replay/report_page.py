@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from foundation.report import Report
 from sim.replay.html import write_page
-from sim.replay.report import Report
 from sim.replay.theme import TEMPLATE
 
 

@@ -22,7 +22,7 @@ class Noticed:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class AttackOutcome:
     kind: str
     start_ns: int
     vehicles: list[str]
@@ -32,7 +32,7 @@ class Outcome:
     """The vehicles on which it never showed, as when they were off the road."""
 
 
-def outcomes(run: Run) -> list[Outcome]:
+def outcomes(run: Run) -> list[AttackOutcome]:
     """In the scenario's order."""
     names = run.table("vehicles")["name"]
     delays = {}
@@ -55,7 +55,7 @@ def outcomes(run: Run) -> list[Outcome]:
         shown = (lies if kind.startswith("v2x.") else carried).filter(attack=index)
         vehicles = names.gather(victims["vehicle"]).to_list()
         start_ns, idle = victims["start_ns"][0], len(victims) - len(shown)
-        found.append(Outcome(kind, start_ns, vehicles, stages, idle))
+        found.append(AttackOutcome(kind, start_ns, vehicles, stages, idle))
     return found
 
 

@@ -47,7 +47,7 @@ def record_scene(
         )
 
 
-class Tracks:
+class TrackLog:
     """The true position and speed of each vehicle on the road, once a second."""
 
     def __init__(self, recorder: Recorder) -> None:

@@ -33,10 +33,10 @@ def build_mobility(roads: RoadMap, groups: Groups, names: Sequence[str], seed: i
     check_groups(roads, groups)
     if roads.trace:
         return Playback(roads.trace.path, len(names))
-    return Traffic(roads, groups, names, seed)
+    return RoadTraffic(roads, groups, names, seed)
 
 
-class Traffic:
+class RoadTraffic:
     """Simulated driving. A tick's work follows the vehicles on the road, not the whole fleet."""
 
     def __init__(self, roads: RoadMap, groups: Groups, names: Sequence[str], seed: int) -> None:

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import simpy
 
-from accelerators.queue import DROPPED, Queues, Service, Stage
+from accelerators.queue import DROPPED, Queues, Service, WindowCost
 
-SERVICE = Service(Stage(70, 40, 1e-6), Stage(130, 130, 3e-6), idle_w=2.0)
+SERVICE = Service(WindowCost(70, 40, 1e-6), WindowCost(130, 130, 3e-6), idle_w=2.0)
 
 
 def plain_queue(ready, fine, capacity):

@@ -56,7 +56,7 @@ def test_settings_may_add_to_each_other_and_python_may_layer_them():
 
 
 def test_two_plugins_cannot_give_one_name(monkeypatch):
-    monkeypatch.setattr("twins.learning.settings.MODELS.loaded", {})
+    monkeypatch.setattr("twins.beacon_ids.networks.MODELS.loaded", {})
     for name in ("a.py", "b.py"):
         Path(name).write_text("MODELS = {'mine': dict}")
     call(["check", "starter", "--plugin=a.py", "--plugin=a.py"])

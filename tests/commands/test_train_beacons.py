@@ -7,7 +7,7 @@ import pytest
 from commands.train_beacons import train_beacons
 from foundation.errors import InputError
 from scenarios import load, run
-from scenarios.beacon_sources import read_messages, training_settings
+from scenarios.training.beacons import read_messages, training_settings
 from sim.beacons.messages import CAN_INDUCED
 from twins.beacon_ids.model import BeaconModel
 

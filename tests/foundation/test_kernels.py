@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 from scipy import stats
 
@@ -17,3 +20,19 @@ def test_draws_follow_their_distributions_and_streams_are_unrelated():
     assert stats.kstest(flat, "uniform").pvalue > 0.01
     assert stats.kstest(bell, "norm").pvalue > 0.01
     assert abs(np.corrcoef(flat, bell)[0, 1]) < 0.05
+
+
+def test_a_cache_that_names_a_renamed_type_is_made_again(tmp_path):
+    for name in ("Before", "After"):
+        (tmp_path / "upgraded.py").write_text(f"""
+from typing import NamedTuple
+from foundation.kernels import kernel
+class {name}(NamedTuple):
+    value: int
+@kernel
+def double(given):
+    return 2 * given.value
+print(double({name}(21)))
+""")
+        program = f"import sys; sys.path.append({str(tmp_path)!r}); import upgraded"
+        assert subprocess.check_output([sys.executable, "-c", program]) == b"42\n"

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from accelerators.settings import AcceleratorSettings
-from scenarios.beacon_inference import record_inference
+from scenarios.engine.beacon_inference import record_inference
 from sim.results.recorder import Recorder
 
 

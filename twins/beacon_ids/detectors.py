@@ -12,11 +12,11 @@ from sim.beacons.messages import ATTACK, CAN_INDUCED, LABELS, NORMAL
 from twins.beacon_ids.features.history import Values
 from twins.beacon_ids.features.table import window_shape
 from twins.beacon_ids.model import BeaconModel
-from twins.beacon_ids.rules import Rules
+from twins.beacon_ids.rules import PlausibilityRules
 from twins.beacon_ids.settings import MODEL_SUFFIX, MODELS, RULES, WindowSpec
 
 
-class Detector(Protocol):
+class BeaconDetector(Protocol):
     @property
     def features(self) -> str: ...
 
@@ -34,10 +34,10 @@ class Detector(Protocol):
         """Logits, (windows, classes)."""
 
 
-def load_detector(name: str) -> Detector:
+def load_detector(name: str) -> BeaconDetector:
     """`rules`, a bundled model's name, or a model file."""
     if name == RULES:
-        return Rules()
+        return PlausibilityRules()
     path = locate(name, "beacon detector", MODELS, MODEL_SUFFIX)
     model = BeaconModel.load(path)
     if strange := sorted(set(model.classes) - set(LABELS)):
@@ -47,11 +47,11 @@ def load_detector(name: str) -> Detector:
     return model
 
 
-def spec_of(detector: Detector) -> WindowSpec:
+def spec_of(detector: BeaconDetector) -> WindowSpec:
     return WindowSpec(detector.features, detector.lags)
 
 
-def judge(detector: Detector, x: Values) -> tuple[NDArray[np.int8], Values]:
+def judge(detector: BeaconDetector, x: Values) -> tuple[NDArray[np.int8], Values]:
     """Each window's verdict, as an index of LABELS, and the chance that it is not normal."""
     labels = np.array([LABELS.index(name) for name in detector.classes], np.int8)
     scores = detector.scores(x)

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foundation.units import MINUTE
-from sim.beacons.messages import LABELS, Beacons, Report, Senders
+from sim.beacons.messages import LABELS, Report
+from sim.beacons.truth import Beacons, Senders
 from sim.results.recorder import Recorder
 from twins.beacon_ids.settings import FlaggingSettings
 from twins.beacon_ids.tracks import Heard, Tracks

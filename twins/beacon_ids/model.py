@@ -18,7 +18,7 @@ from twins.beacon_ids.networks import MODELS, build_network
 from twins.beacon_ids.scalers import Scaler
 from twins.beacon_ids.settings import FEATURE_NAMES, MOST_LAGS
 from twins.learning import backends
-from twins.learning.layers import CustomNetwork, Layer, Network
+from twins.learning.layers import CustomNetwork, FloatNetwork, HiddenLayer
 from twins.learning.task import Weights
 
 FORMAT, FORMAT_VERSION = "fleet-twin beacon detector", "1"
@@ -26,7 +26,7 @@ FORMAT, FORMAT_VERSION = "fleet-twin beacon detector", "1"
 
 class _Header(BaseModel):
     network: str
-    hidden: tuple[Layer, ...] | None
+    hidden: tuple[HiddenLayer, ...] | None
     """None for a plug-in's network, which only the plug-in can build."""
     steps: Annotated[int, Field(ge=1, le=MOST_LAGS + 1)]
     flat: bool = False
@@ -40,7 +40,7 @@ class _Header(BaseModel):
 @dataclass(frozen=True, eq=False)
 class BeaconModel:
     network_name: str
-    network: Network | CustomNetwork
+    network: FloatNetwork | CustomNetwork
     features: str
     lags: int
     classes: tuple[str, ...]
@@ -67,9 +67,9 @@ class BeaconModel:
     def save(self, path: Path) -> None:
         header = _Header(
             network=self.network_name,
-            hidden=self.network.hidden if isinstance(self.network, Network) else None,
+            hidden=self.network.hidden if isinstance(self.network, FloatNetwork) else None,
             steps=self.network.steps,
-            flat=isinstance(self.network, Network) and self.network.flat,
+            flat=isinstance(self.network, FloatNetwork) and self.network.flat,
             features=self.features,
             lags=self.lags,
             classes=self.classes,
@@ -92,10 +92,10 @@ class BeaconModel:
         if header.features not in FEATURE_NAMES:
             raise InputError(f"uses the unknown features {header.features!r}", path)
         shape = header.steps, centre.size, len(header.classes)
-        network: Network | CustomNetwork
+        network: FloatNetwork | CustomNetwork
         if header.hidden:
             try:
-                network = Network(header.hidden, *shape, header.flat)
+                network = FloatNetwork(header.hidden, *shape, header.flat)
             except ValueError as error:
                 raise InputError(f"is damaged: {error}", path) from None
             size = network.size

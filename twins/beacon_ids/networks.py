@@ -1,29 +1,44 @@
 """The networks that judge beacons. The first six are the federated LSTM paper's."""
 
-from twins.learning.layers import CustomNetwork, Layer, Network
-from twins.learning.plugins import Registry
+from typing import Any
 
-NETWORKS: dict[str, tuple[Layer, ...]] = {
-    "mlp-3hl": (Layer("dense", 256, 0.2), Layer("dense", 64, 0.1), Layer("dense", 32, 0.1)),
-    "mlp-2hl": (Layer("dense", 128, 0.15), Layer("dense", 32)),
-    "gru-3l": (Layer("gru", 128), Layer("gru", 64), Layer("dense", 128, 0.2)),
-    "gru-4l": (Layer("gru", 64), Layer("gru", 32), Layer("dense", 32, 0.1), Layer("dense", 16)),
-    "lstm-3l": (Layer("lstm", 128, 0.1), Layer("dense", 64, 0.2), Layer("dense", 32)),
+from foundation.plugins import Registry
+from twins.learning.layers import CustomNetwork, FloatNetwork, HiddenLayer
+
+NETWORKS: dict[str, tuple[HiddenLayer, ...]] = {
+    "mlp-3hl": (
+        HiddenLayer("dense", 256, 0.2),
+        HiddenLayer("dense", 64, 0.1),
+        HiddenLayer("dense", 32, 0.1),
+    ),
+    "mlp-2hl": (HiddenLayer("dense", 128, 0.15), HiddenLayer("dense", 32)),
+    "gru-3l": (HiddenLayer("gru", 128), HiddenLayer("gru", 64), HiddenLayer("dense", 128, 0.2)),
+    "gru-4l": (
+        HiddenLayer("gru", 64),
+        HiddenLayer("gru", 32),
+        HiddenLayer("dense", 32, 0.1),
+        HiddenLayer("dense", 16),
+    ),
+    "lstm-3l": (
+        HiddenLayer("lstm", 128, 0.1),
+        HiddenLayer("dense", 64, 0.2),
+        HiddenLayer("dense", 32),
+    ),
     "lstm-4l": (
-        Layer("lstm", 128),
-        Layer("lstm", 64),
-        Layer("dense", 32, 0.15),
-        Layer("dense", 16),
+        HiddenLayer("lstm", 128),
+        HiddenLayer("lstm", 64),
+        HiddenLayer("dense", 32, 0.15),
+        HiddenLayer("dense", 16),
     ),
     # Privacy's noise falls on every weight, so few weights learn best under it.
-    "mlp-1hl": (Layer("dense", 64),),
+    "mlp-1hl": (HiddenLayer("dense", 64),),
 }
-MODELS = Registry("model", "fleet_twin.models", NETWORKS)
+MODELS: Registry[Any] = Registry("MODELS", "model", NETWORKS)
 
 
 def build_network(
     name: str, steps: int, features: int, classes: int, flat: bool = False
-) -> Network | CustomNetwork:
+) -> FloatNetwork | CustomNetwork:
     if name in NETWORKS:
-        return Network(NETWORKS[name], steps, features, classes, flat)
-    return CustomNetwork(MODELS.factory(name), steps, features, classes, MODELS.plugin(name))
+        return FloatNetwork(NETWORKS[name], steps, features, classes, flat)
+    return CustomNetwork(MODELS[name], steps, features, classes, MODELS.plugin(name))

@@ -15,7 +15,7 @@ _OFF_ROAD = 6.0  # m
 _CERTAIN = 20.0  # as a logit
 
 
-class Rules:
+class PlausibilityRules:
     """The first check that a sender fails names the class."""
 
     features = "plausibility"

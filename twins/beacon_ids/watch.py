@@ -8,18 +8,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sim.beacons.messages import NORMAL, Beacons, Report, Senders
+from sim.beacons.messages import NORMAL, Report
+from sim.beacons.truth import Beacons, Senders
 from sim.radio.radio import Receptions
 from sim.results.recorder import Recorder
-from twins.beacon_ids.collector import Collector
-from twins.beacon_ids.detectors import Detector, is_right, judge, load_detector, spec_of
-from twins.beacon_ids.echoes import Echoes
+from twins.beacon_ids.detectors import BeaconDetector, is_right, judge, load_detector, spec_of
 from twins.beacon_ids.features.history import Values
 from twins.beacon_ids.features.table import FEATURES
+from twins.beacon_ids.federated.collector import Collector
+from twins.beacon_ids.federated.samples import LabelSource, ground_truth
 from twins.beacon_ids.flags import Flags
 from twins.beacon_ids.model import BeaconModel
 from twins.beacon_ids.position_error import PositionError
-from twins.beacon_ids.samples import LabelSource, ground_truth
+from twins.beacon_ids.replay_detection import Echoes
 from twins.beacon_ids.settings import WatchSettings, WindowSpec
 from twins.beacon_ids.tracks import Heard, Tracks
 from twins.beacon_ids.windows import RoadDistance, Rows, cut_windows, keep_claims
@@ -118,7 +119,7 @@ class BeaconWatch:
                 reports += self._flags.weigh(sent, heard, self._tracks, verdict, strike)
         return reports
 
-    def install(self, vehicles: Sequence[int] | Rows, model: Detector) -> None:
+    def install(self, vehicles: Sequence[int] | Rows, model: BeaconDetector) -> None:
         """Twins that are given the same object are classified in one batch."""
         known = (version for version, held in self._detectors.items() if held is model)
         version = next(known, max(self._detectors, default=_NO_DETECTOR) + 1)
@@ -156,11 +157,13 @@ class BeaconWatch:
                 self.macs_by += judged * detector.macs
         return verdict, strike & self._trusted[heard.receiver]
 
-    def _judge(self, detector: Detector, x: Values) -> tuple[NDArray[np.int8], NDArray[np.bool_]]:
+    def _judge(
+        self, detector: BeaconDetector, x: Values
+    ) -> tuple[NDArray[np.int8], NDArray[np.bool_]]:
         verdict, suspicion = judge(detector, x)
         return verdict, (verdict != NORMAL) & (suspicion >= self._flagging.confidence)
 
-    def _passes_probation(self, vehicle: int, model: Detector) -> bool:
+    def _passes_probation(self, vehicle: int, model: BeaconDetector) -> bool:
         """Whether the model knows the twin's normal samples, taken evenly over time, as normal."""
         needed = self._flagging.probation
         if needed == 0 or model is self.start_model:

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from twins.beacon_ids.echoes import echoes_among
 from twins.beacon_ids.features.history import CLAIM, History, Values
 from twins.beacon_ids.features.table import FEATURES, window_shape
 from twins.beacon_ids.position_error import NO_ERROR, PositionError
+from twins.beacon_ids.replay_detection import echoes_among
 from twins.beacon_ids.settings import TRACK_MEMORY_NS, WindowSpec
 
 if TYPE_CHECKING:

@@ -56,7 +56,7 @@ class Architecture:
 
 
 @dataclass(frozen=True)
-class Layer:
+class FoldedLayer:
     """An output is +1 where the sum of weights times inputs is at least its threshold."""
 
     name: str
@@ -69,7 +69,7 @@ class Layer:
 
 
 @dataclass(frozen=True)
-class Scores:
+class ClassLayer:
     """The class is the first with the highest `scale * (weights @ inputs) + bias`."""
 
     weights: NDArray[np.int8]
@@ -92,7 +92,7 @@ def stored(weights: NDArray[np.float32]) -> NDArray[np.int8]:
     return np.floor(weights * LATENT_STEPS).clip(-LATENT_STEPS, LATENT_STEPS - 1).astype(np.int8)
 
 
-def fold(name: str, architecture: Architecture, parameters: Parameters) -> Layer:
+def fold(name: str, architecture: Architecture, parameters: Parameters) -> FoldedLayer:
     """Turn normalisation and sign into a threshold. A negative scale negates the weights."""
     bits = architecture.bits(name)
     weights = quantise(parameters[f"{name}.weight"], bits)
@@ -104,12 +104,12 @@ def fold(name: str, architecture: Architecture, parameters: Parameters) -> Layer
     crossing = np.divide(-bias, np.abs(scale), out=constant, where=scale != 0)
     thresholds = np.ceil(crossing).clip(-reach, reach + 1).astype(np.int32)
     strided = name in STRIDED
-    return Layer(name, weights, thresholds, 1 + strided, int(strided), bits)
+    return FoldedLayer(name, weights, thresholds, 1 + strided, int(strided), bits)
 
 
-def fold_scores(parameters: Parameters) -> Scores:
+def fold_scores(parameters: Parameters) -> ClassLayer:
     weights = quantise(parameters["fc1.weight"], 1)
-    return Scores(weights[:, :, 0, 0], *_affine(parameters["fc1.norm"]))
+    return ClassLayer(weights[:, :, 0, 0], *_affine(parameters["fc1.norm"]))
 
 
 def with_alarm_threshold(

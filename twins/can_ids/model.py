@@ -26,9 +26,9 @@ from twins.can_ids.layers import (
     LAYERS,
     TRUNK,
     Architecture,
-    Layer,
+    ClassLayer,
+    FoldedLayer,
     Parameters,
-    Scores,
     fold,
     fold_scores,
 )
@@ -67,22 +67,22 @@ class CanModel:
         return self.classes if self.unknown is None else (*self.classes, UNKNOWN)
 
     @cached_property
-    def trunk(self) -> tuple[Layer, ...]:
+    def trunk(self) -> tuple[FoldedLayer, ...]:
         """Conv1 to Conv3, which both stages read."""
         return tuple(fold(name, self.architecture, self.parameters) for name in TRUNK)
 
     @cached_property
-    def coarse(self) -> tuple[Layer, ...]:
+    def coarse(self) -> tuple[FoldedLayer, ...]:
         """FC2 and FC3. FC3 has one output, and +1 is an alarm."""
         return tuple(fold(name, self.architecture, self.parameters) for name in COARSE)
 
     @cached_property
-    def fine(self) -> tuple[Layer, ...]:
+    def fine(self) -> tuple[FoldedLayer, ...]:
         """Conv4 and Conv5."""
         return tuple(fold(name, self.architecture, self.parameters) for name in FINE[:-1])
 
     @cached_property
-    def scores(self) -> Scores:
+    def scores(self) -> ClassLayer:
         """FC1."""
         return fold_scores(self.parameters)
 

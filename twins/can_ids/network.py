@@ -40,7 +40,7 @@ def _weight_quantiser(bits: int) -> Any:
     )
 
 
-class Block(nn.Module):
+class BinaryConvolution(nn.Module):
     """Padding with -1, a quantised convolution, normalisation and, unless it is last, a sign."""
 
     def __init__(self, name: str, shape: tuple[int, ...], bits: int) -> None:
@@ -74,20 +74,20 @@ class Block(nn.Module):
         return [norm.weight.data, norm.bias.data, norm.running_mean, norm.running_var]
 
 
-class Network(nn.Module):
+class Bnn(nn.Module):
     """Images are floats of -1 and +1, shaped (n, planes, 48, 48)."""
 
     def __init__(self, architecture: Architecture, planes: int, classes: int) -> None:
         super().__init__()
         self.blocks = {
-            name: Block(name, shape, architecture.bits(name))
+            name: BinaryConvolution(name, shape, architecture.bits(name))
             for name, shape in architecture.weight_shapes(planes, classes).items()
         }
         for name, block in self.blocks.items():
             self.add_module(name, block)
 
     @classmethod
-    def of(cls, model: CanModel) -> "Network":
+    def of(cls, model: CanModel) -> "Bnn":
         """The model's network, ready for inference."""
         network = cls(model.architecture, model.encoding.planes, len(model.classes))
         for name, block in network.blocks.items():

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from foundation.errors import SettingError
 from foundation.randomness import stream, stream_key
-from twins.learning.layers import GATES, CustomNetwork, Layer, Network, shapes
+from twins.learning.layers import GATES, CustomNetwork, FloatNetwork, HiddenLayer, shapes
 from twins.learning.settings import TrainingSettings
 from twins.learning.task import Recipe, Samples, Weights
 
@@ -32,9 +32,13 @@ class Backend:
         )
 
     def train(
-        self, network: Network | CustomNetwork, weights: Weights, samples: Samples, recipe: Recipe
+        self,
+        network: FloatNetwork | CustomNetwork,
+        weights: Weights,
+        samples: Samples,
+        recipe: Recipe,
     ) -> tuple[Weights, float]:
-        if self.fused and isinstance(network, Network):
+        if self.fused and isinstance(network, FloatNetwork):
             from twins.learning.fused import trainer
 
             return trainer.train(network, weights, samples, recipe, self.bf16)
@@ -43,10 +47,10 @@ class Backend:
         return eager.train(network, weights, samples, recipe, self.bf16, self.device)
 
 
-def choose_backend(settings: TrainingSettings, network: Network | CustomNetwork) -> Backend:
+def choose_backend(settings: TrainingSettings, network: FloatNetwork | CustomNetwork) -> Backend:
     notes = []
     fused = settings.trainer != "torch" and settings.device == "cpu"
-    fused = fused and isinstance(network, Network)
+    fused = fused and isinstance(network, FloatNetwork)
     if fused and not _can_compile():
         fused = False
         notes.append("Numba's compiler is switched off, so training runs in eager PyTorch")
@@ -65,10 +69,10 @@ def choose_backend(settings: TrainingSettings, network: Network | CustomNetwork)
 
 
 def scores(
-    network: Network | CustomNetwork, weights: Weights, x: NDArray[np.float32]
+    network: FloatNetwork | CustomNetwork, weights: Weights, x: NDArray[np.float32]
 ) -> NDArray[np.float32]:
     """(samples, classes), in float32 on the CPU, whoever trained the weights."""
-    if isinstance(network, Network) and _can_compile():
+    if isinstance(network, FloatNetwork) and _can_compile():
         from twins.learning.fused import trainer
 
         return trainer.scores(network, weights, x)
@@ -77,7 +81,9 @@ def scores(
     return eager.scores(network, weights, x)
 
 
-def initial_weights(network: Network | CustomNetwork, seed: int, init: str = "glorot") -> Weights:
+def initial_weights(
+    network: FloatNetwork | CustomNetwork, seed: int, init: str = "glorot"
+) -> Weights:
     """Glorot-uniform matrices and zero biases, but for an LSTM's forget gates, which start open."""
     if isinstance(network, CustomNetwork):
         from twins.learning import eager
@@ -99,7 +105,7 @@ def initial_weights(network: Network | CustomNetwork, seed: int, init: str = "gl
 def _plant_thresholds(
     matrix: NDArray[np.float64],
     bias: NDArray[np.float64],
-    layer: Layer,
+    layer: HiddenLayer,
     random: np.random.Generator,
 ) -> None:
     """Make half of a layer's units each a steep step on one input, at a random level.
@@ -115,8 +121,8 @@ def _plant_thresholds(
         bias[rows] = -matrix[rows, watched] * random.normal(size=len(units))
 
 
-def count_macs(network: Network | CustomNetwork) -> int:
-    if isinstance(network, Network):
+def count_macs(network: FloatNetwork | CustomNetwork) -> int:
+    if isinstance(network, FloatNetwork):
         return network.macs
     from twins.learning import eager
 

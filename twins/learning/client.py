@@ -8,13 +8,13 @@ from flwr.app import Context, Message, MetricRecord, RecordDict
 from flwr.clientapp import ClientApp
 from numpy.typing import NDArray
 
+from foundation.plugins import during
 from foundation.randomness import stream, stream_key
+from twins.detection.metrics import confusion_matrix
 from twins.learning.compression import Codec
 from twins.learning.flower import RUN_ID, pack, weights_in
 from twins.learning.jobs import Job
-from twins.learning.metrics import confusion_matrix
 from twins.learning.options import CompressionSettings
-from twins.learning.plugins import during
 from twins.learning.privacy import clipped
 from twins.learning.secure import Participant
 from twins.learning.task import Learner, Recipe, Samples, Weights

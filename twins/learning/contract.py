@@ -13,9 +13,9 @@ from flwr.serverapp.exception import AggregationError, InconsistentMessageReplie
 from flwr.serverapp.strategy import Bulyan
 
 from foundation.errors import SettingError
+from foundation.plugins import PluginCrash, during
 from twins.learning.flower import cheap_collections, pack, reply_from, seeded, unpack
 from twins.learning.grid import ListingGrid
-from twins.learning.plugins import PluginCrash, during
 from twins.learning.settings import TrainingSettings
 from twins.learning.strategies import STRATEGIES, build_strategy, fewest_nodes
 from twins.learning.task import Weights

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from accelerators.float_work import FloatWork, Work
 from accelerators.settings import AcceleratorSettings
-from sim.radio.network import Network, Transfer
+from foundation.plugins import during
+from sim.radio.network import AccessNetwork, Transfer
+from twins.detection.metrics import confusion_matrix
 from twins.learning.ledger import Attempt, Ledger, Quality
-from twins.learning.metrics import confusion_matrix
-from twins.learning.plugins import during
 from twins.learning.poisoning import backdoor_success
 from twins.learning.server import ClosedRound, OpenRound, Server
 from twins.learning.settings import LearningSettings
@@ -31,7 +31,7 @@ class Deployment:
     env: simpy.Environment
     settings: LearningSettings
     task: Task
-    network: Network
+    network: AccessNetwork
     server: Server
     ledger: Ledger
     devices: Sequence[AcceleratorSettings]

@@ -10,16 +10,16 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from twins.learning.batches import class_weights, epoch_orders
-from twins.learning.layers import CustomNetwork, Network
+from twins.learning.layers import CustomNetwork, FloatNetwork
 from twins.learning.task import Recipe, Samples, Weights
 
 _INFERENCE_BATCH = 1024
 
 
 class Stack(nn.Module):
-    """A `Network` as ordinary PyTorch layers."""
+    """A `FloatNetwork` as ordinary PyTorch layers."""
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: FloatNetwork) -> None:
         super().__init__()
         self.time_steps = network.time_steps
         recurrent = {"gru": nn.GRU, "lstm": nn.LSTM}
@@ -74,9 +74,9 @@ def repeatable(seed: int) -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-def build(network: Network | CustomNetwork, seed: int = 0) -> nn.Module:
+def build(network: FloatNetwork | CustomNetwork, seed: int = 0) -> nn.Module:
     with repeatable(seed):
-        if isinstance(network, Network):
+        if isinstance(network, FloatNetwork):
             return Stack(network)
         with network.plugin.blamed("when called with (steps, features, classes)"):
             module = network.build(network.steps, network.features, network.classes)
@@ -103,7 +103,7 @@ def count_macs(network: CustomNetwork) -> int:
 
 
 def train(
-    network: Network | CustomNetwork,
+    network: FloatNetwork | CustomNetwork,
     weights: Weights,
     samples: Samples,
     recipe: Recipe,
@@ -147,7 +147,7 @@ def train(
 
 
 def scores(
-    network: Network | CustomNetwork, weights: Weights, x: NDArray[np.float32]
+    network: FloatNetwork | CustomNetwork, weights: Weights, x: NDArray[np.float32]
 ) -> NDArray[np.float32]:
     module = _for_inference(network)
     assign(module, weights)
@@ -156,7 +156,7 @@ def scores(
         return torch.cat([_forward(network, module, batch) for batch in batches]).numpy()
 
 
-def _forward(network: Network | CustomNetwork, module: nn.Module, x: Tensor) -> Tensor:
+def _forward(network: FloatNetwork | CustomNetwork, module: nn.Module, x: Tensor) -> Tensor:
     out: Tensor = module(x)
     found = tuple(out.shape) if isinstance(out, Tensor) else f"a {type(out).__name__}"
     if isinstance(network, CustomNetwork) and found != (len(x), network.classes):
@@ -165,12 +165,12 @@ def _forward(network: Network | CustomNetwork, module: nn.Module, x: Tensor) -> 
     return out
 
 
-def _blamed(network: Network | CustomNetwork, doing: str) -> AbstractContextManager[None]:
+def _blamed(network: FloatNetwork | CustomNetwork, doing: str) -> AbstractContextManager[None]:
     return network.plugin.blamed(doing) if isinstance(network, CustomNetwork) else nullcontext()
 
 
 @lru_cache(maxsize=4)
-def _for_inference(network: Network | CustomNetwork) -> nn.Module:
+def _for_inference(network: FloatNetwork | CustomNetwork) -> nn.Module:
     return build(network).eval()
 
 

@@ -8,7 +8,7 @@ import simpy
 
 from accelerators.settings import AcceleratorSettings
 from foundation.errors import under
-from sim.radio.network import Network
+from sim.radio.network import AccessNetwork
 from sim.results.recorder import Recorder
 from twins.learning.deployment import Deployment
 from twins.learning.jobs import Executor
@@ -38,7 +38,7 @@ class Federation:
         env: simpy.Environment,
         settings: LearningSettings,
         task: Task,
-        network: Network,
+        network: AccessNetwork,
         executor: Executor,
         names: Sequence[str],
         seed: int,

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from twins.learning.plugins import Plugin
+from foundation.plugins import Plugin
 
 GATES = {"dense": 1, "gru": 3, "lstm": 4}
 
 
 @dataclass(frozen=True)
-class Layer:
+class HiddenLayer:
     """A dense layer with ReLU, or a recurrent one. Recurrent layers come first in a network."""
 
     kind: Literal["dense", "gru", "lstm"]
@@ -21,13 +21,13 @@ class Layer:
 
 
 @dataclass(frozen=True)
-class Network:
+class FloatNetwork:
     """Hidden layers and a linear head, from windows of `steps` × `features` to class scores.
 
     A network's weights are one flat vector: PyTorch's parameters, in PyTorch's order.
     """
 
-    hidden: tuple[Layer, ...]
+    hidden: tuple[HiddenLayer, ...]
     steps: int
     features: int
     classes: int
@@ -44,10 +44,10 @@ class Network:
         """In how many parts the first layer takes a window."""
         return 1 if self.flat or self.hidden[0].kind == "dense" else self.steps
 
-    def layers(self) -> Iterator[tuple[Layer, int]]:
+    def layers(self) -> Iterator[tuple[HiddenLayer, int]]:
         """Each layer, the head included, with the width of its input."""
         inputs = self.features * self.steps // self.time_steps
-        for layer in (*self.hidden, Layer("dense", self.classes)):
+        for layer in (*self.hidden, HiddenLayer("dense", self.classes)):
             yield layer, inputs
             inputs = layer.width
 
@@ -77,7 +77,7 @@ class CustomNetwork:
     plugin: Plugin = field(default_factory=Plugin)
 
 
-def shapes(layer: Layer, inputs: int) -> list[tuple[int, ...]]:
+def shapes(layer: HiddenLayer, inputs: int) -> list[tuple[int, ...]]:
     """The shapes of a layer's parameters: its matrices, then their biases."""
     rows = GATES[layer.kind] * layer.width
     if layer.kind == "dense":

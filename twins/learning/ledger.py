@@ -11,7 +11,7 @@ from accelerators.float_work import Work
 from foundation.units import SECOND
 from sim.radio.network import Transfer
 from sim.results.recorder import Recorder
-from twins.learning.metrics import Confusion, Scores
+from twins.detection.metrics import Confusion, Scores
 from twins.learning.server import ClosedRound
 
 _MOMENTS = ("downloaded_ns", "trained_ns", "uploaded_ns")

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from twins.detection.metrics import Confusion, confusion_matrix
 from twins.learning.jobs import Executor
-from twins.learning.metrics import Confusion, confusion_matrix
 from twins.learning.server import ClosedRound, Roster, Server
 from twins.learning.settings import TrainingSettings
 from twins.learning.task import Learner, Samples, Weights

@@ -10,6 +10,7 @@ from flwr.serverapp.strategy.fedopt import FedOpt
 from numpy.typing import NDArray
 
 from foundation.randomness import stream, stream_key, stream_keys
+from twins.detection.metrics import Confusion
 from twins.learning import secure
 from twins.learning.client import participant
 from twins.learning.compression import Codec
@@ -17,7 +18,6 @@ from twins.learning.contract import CheckedStrategy, round_config
 from twins.learning.flower import pack, payload_of, reply_from, seeded
 from twins.learning.grid import TwinGrid
 from twins.learning.jobs import Executor
-from twins.learning.metrics import Confusion
 from twins.learning.poisoning import PoisonedLearner
 from twins.learning.privacy import NoisyMean
 from twins.learning.settings import TrainingSettings

@@ -1,6 +1,5 @@
 """The scenario's `learning` block."""
 
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -17,7 +16,6 @@ from twins.learning.options import (
     PoisoningSettings,
     PrivacySettings,
 )
-from twins.learning.plugins import load_plugin
 from twins.learning.strategies import STRATEGIES
 
 
@@ -140,8 +138,3 @@ class LearningSettings(TrainingSettings):
 
     def releases(self) -> int:
         return self.rounds * (self.rsu_rounds if self.schedule == "rsu" else 1)
-
-
-def use_plugin(path: Path) -> None:
-    """Let settings name the `MODELS` and `STRATEGIES` that a Python file defines."""
-    load_plugin(path, MODELS=MODELS, STRATEGIES=STRATEGIES)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, cast
 
-from twins.learning.plugins import Registry
+from foundation.plugins import Registry
 
 if TYPE_CHECKING:
     from flwr.serverapp.strategy import Strategy
@@ -21,7 +21,7 @@ _FLOWER: dict[str, tuple[str, Callable[["TrainingSettings"], dict[str, Any]]]] =
     "bulyan": ("Bulyan", lambda settings: {}),
 }
 """Each name's class in Flower, and its arguments."""
-STRATEGIES = Registry("strategy", "fleet_twin.strategies", _FLOWER)
+STRATEGIES: Registry[Any] = Registry("STRATEGIES", "strategy", _FLOWER)
 LINEAR = ("fedavg", "fedprox", "fedadam")
 """These need only the mean of the updates."""
 
@@ -33,7 +33,7 @@ def build_strategy(settings: "TrainingSettings") -> "Strategy":
 
     if settings.strategy not in _FLOWER:
         factory, plugin = (
-            STRATEGIES.factory(settings.strategy),
+            STRATEGIES[settings.strategy],
             STRATEGIES.plugin(settings.strategy),
         )
         with plugin.blamed("when called with no arguments"):

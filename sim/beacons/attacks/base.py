@@ -62,7 +62,7 @@ def veins_origin(lower_left: Vector) -> Vector:
 
 
 @dataclass(frozen=True)
-class Stage:
+class Surroundings:
     """What an attack knows when it plans for one vehicle."""
 
     random: np.random.Generator
@@ -88,7 +88,7 @@ class BeaconAttack(Attack):
         return CLASSES.index(self.kind.removeprefix("v2x."))
 
     @abstractmethod
-    def plan(self, plan: np.void, stage: Stage) -> None:
+    def plan(self, plan: np.void, stage: Surroundings) -> None:
         """Change an honest vehicle's PLAN record into this attacker's."""
 
 
@@ -97,10 +97,10 @@ class DirectedAttack(BeaconAttack):
     """`positive` keeps both axes above zero, a shortcut that models learn. Left out, it is `any`
     unless the VeReMi preset is on."""
 
-    def any_direction(self, stage: Stage) -> bool:
+    def any_direction(self, stage: Surroundings) -> bool:
         return not stage.veremi if self.direction is None else self.direction == "any"
 
-    def aimed(self, vector: Vector, stage: Stage) -> Vector:
+    def aimed(self, vector: Vector, stage: Surroundings) -> Vector:
         """`vector`, turned by a random angle unless directions are to stay positive."""
         angle = stage.random.uniform(0, math.tau) if self.any_direction(stage) else 0.0
         cos, sin = math.cos(angle), math.sin(angle)

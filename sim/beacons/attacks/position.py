@@ -10,7 +10,7 @@ from sim.beacons.attacks.base import (
     BeaconAttack,
     DirectedAttack,
     Spread,
-    Stage,
+    Surroundings,
     disturb,
     fix,
     invent,
@@ -29,7 +29,7 @@ class AnywhereAttack(BeaconAttack):
 class ConstantPosition(AnywhereAttack):
     """Claims one made-up position throughout."""
 
-    def plan(self, plan: np.void, stage: Stage) -> None:
+    def plan(self, plan: np.void, stage: Surroundings) -> None:
         fix(plan, POSITION, stage.random.uniform(*stage.area(self.extent)))
 
 
@@ -41,14 +41,14 @@ class ConstantPositionOffset(DirectedAttack):
     spread: Spread = 0.55
     """How far a sender's offset may lie from the mean, as a part of it."""
 
-    def plan(self, plan: np.void, stage: Stage) -> None:
+    def plan(self, plan: np.void, stage: Surroundings) -> None:
         plan["shift"][POSITION] = self.aimed(stage.around(self.offset, self.spread), stage)
 
 
 class RandomPosition(AnywhereAttack):
     """Claims a new made-up position in every message."""
 
-    def plan(self, plan: np.void, stage: Stage) -> None:
+    def plan(self, plan: np.void, stage: Surroundings) -> None:
         invent(plan, POSITION, *stage.area(self.extent))
 
 
@@ -58,5 +58,5 @@ class RandomPositionOffset(BeaconAttack):
     offset: Distance = 35.0
     """The largest offset on each axis, either way."""
 
-    def plan(self, plan: np.void, stage: Stage) -> None:
+    def plan(self, plan: np.void, stage: Surroundings) -> None:
         disturb(plan, POSITION, -self.offset, self.offset)

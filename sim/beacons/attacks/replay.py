@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from foundation.units import MINUTE, SECOND, Duration
-from sim.beacons.attacks.base import ANY_HEARD, PAST, STOPPED, VICTIM, BeaconAttack, Stage
+from sim.beacons.attacks.base import ANY_HEARD, PAST, STOPPED, VICTIM, BeaconAttack, Surroundings
 
 
 class EventualStop(BeaconAttack):
@@ -15,7 +15,7 @@ class EventualStop(BeaconAttack):
     chance: Annotated[float, Field(gt=0, le=1)] = 0.05
     """The chance of stopping at each message."""
 
-    def plan(self, plan: np.void, stage: Stage) -> None:
+    def plan(self, plan: np.void, stage: Surroundings) -> None:
         plan["source"] = STOPPED
         plan["chance"] = self.chance
 
@@ -23,7 +23,7 @@ class EventualStop(BeaconAttack):
 class Disruptive(BeaconAttack):
     """Sends, as its own, any message that it heard lately."""
 
-    def plan(self, plan: np.void, stage: Stage) -> None:
+    def plan(self, plan: np.void, stage: Surroundings) -> None:
         plan["source"] = ANY_HEARD
 
 
@@ -33,7 +33,7 @@ class DataReplay(BeaconAttack):
     messages: Annotated[int, Field(ge=1, le=1_000_000)] = 7
     """How many messages it sends before it picks another victim."""
 
-    def plan(self, plan: np.void, stage: Stage) -> None:
+    def plan(self, plan: np.void, stage: Surroundings) -> None:
         plan["source"] = VICTIM
         plan["count"] = self.messages
 
@@ -44,6 +44,6 @@ class Delayed(BeaconAttack):
     delay: Annotated[Duration, Field(gt=0, le=5 * MINUTE)] = MINUTE
     """The age of the claims, rounded to whole beacons."""
 
-    def plan(self, plan: np.void, stage: Stage) -> None:
+    def plan(self, plan: np.void, stage: Surroundings) -> None:
         plan["source"] = PAST
         plan["count"] = max(1, round(self.delay / SECOND * stage.rate))

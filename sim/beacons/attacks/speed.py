@@ -10,7 +10,7 @@ from sim.beacons.attacks.base import (
     BeaconAttack,
     DirectedAttack,
     Spread,
-    Stage,
+    Surroundings,
     disturb,
     fix,
     invent,
@@ -35,27 +35,27 @@ class SpeedOffsetAttack(BeaconAttack):
 class ConstantSpeed(AnySpeedAttack):
     """Claims one made-up velocity throughout."""
 
-    def plan(self, plan: np.void, stage: Stage) -> None:
+    def plan(self, plan: np.void, stage: Surroundings) -> None:
         fix(plan, VELOCITY, self.aimed(stage.random.uniform(0, self.top_speed, 2), stage))
 
 
 class ConstantSpeedOffset(SpeedOffsetAttack, DirectedAttack):
     """Adds one offset to every velocity."""
 
-    def plan(self, plan: np.void, stage: Stage) -> None:
+    def plan(self, plan: np.void, stage: Surroundings) -> None:
         plan["shift"][VELOCITY] = self.aimed(stage.around(self.offset, self.spread), stage)
 
 
 class RandomSpeed(AnySpeedAttack):
     """Claims a new made-up velocity in every message."""
 
-    def plan(self, plan: np.void, stage: Stage) -> None:
+    def plan(self, plan: np.void, stage: Surroundings) -> None:
         invent(plan, VELOCITY, 0, self.top_speed, self.any_direction(stage))
 
 
 class RandomSpeedOffset(SpeedOffsetAttack):
     """Adds a new offset, of either sign, to every velocity."""
 
-    def plan(self, plan: np.void, stage: Stage) -> None:
+    def plan(self, plan: np.void, stage: Surroundings) -> None:
         low, high = self.offset * (1 - self.spread), self.offset * (1 + self.spread)
         disturb(plan, VELOCITY, low, high, either_sign=True)

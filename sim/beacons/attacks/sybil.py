@@ -13,9 +13,9 @@ from sim.beacons.attacks.base import (
     NAME_A_VICTIM,
     BeaconAttack,
     Spread,
-    Stage,
+    Surroundings,
 )
-from sim.beacons.attacks.flood import Dos, DosDisruptive, DosRandom, Multiple
+from sim.beacons.attacks.flood import BeaconDos, DosDisruptive, DosRandom, Multiple
 from sim.beacons.attacks.replay import DataReplay
 
 _CAR_SIZE = np.array([5.0, 1.8])
@@ -35,7 +35,7 @@ class GridSybil(BeaconAttack):
     spread: Spread = 0.55
     """How far a sender's gaps may lie from the means, as a part of them."""
 
-    def plan(self, plan: np.void, stage: Stage) -> None:
+    def plan(self, plan: np.void, stage: Surroundings) -> None:
         plan["source"] = GHOSTS
         plan["identity"] = NAME_A_GHOST
         plan["multiple"] = self.ghosts + 1
@@ -46,16 +46,16 @@ class GridSybil(BeaconAttack):
 class DataReplaySybil(DataReplay):
     """Replays each victim under a new pseudonym."""
 
-    def plan(self, plan: np.void, stage: Stage) -> None:
+    def plan(self, plan: np.void, stage: Surroundings) -> None:
         super().plan(plan, stage)
         plan["identity"] = NAME_A_VICTIM
 
 
-class SybilFlood(Dos):
+class SybilFlood(BeaconDos):
     multiple: Multiple = 2
     """How many messages it sends for each honest one."""
 
-    def plan(self, plan: np.void, stage: Stage) -> None:
+    def plan(self, plan: np.void, stage: Surroundings) -> None:
         super().plan(plan, stage)
         plan["identity"] = NAME_A_MESSAGE
 

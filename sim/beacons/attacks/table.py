@@ -16,7 +16,7 @@ ATTACKS: dict[str, type[BeaconAttack]] = {
     "v2x.disruptive": replay.Disruptive,
     "v2x.data_replay": replay.DataReplay,
     "v2x.delayed": replay.Delayed,
-    "v2x.dos": flood.Dos,
+    "v2x.dos": flood.BeaconDos,
     "v2x.dos_random": flood.DosRandom,
     "v2x.dos_disruptive": flood.DosDisruptive,
     "v2x.grid_sybil": sybil.GridSybil,

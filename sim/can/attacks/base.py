@@ -10,7 +10,7 @@ from foundation.errors import SettingError, under, unknown
 from foundation.settings import Fraction, Settings
 from foundation.units import HOUR, MICROSECOND, MILLISECOND, SECOND, Duration, Frequency
 from sim.attacks import Attack
-from sim.can.attacks.plan import Plan
+from sim.can.attacks.tactic import Tactic
 from sim.can.car import Car, Message, find_message
 from sim.can.frames import Label
 from sim.can.settings import CanId
@@ -42,7 +42,7 @@ class CanAttack(Attack):
         return names.index(self.bus)
 
     @abstractmethod
-    def plan(self, car: Car) -> Plan:
+    def plan(self, car: Car) -> Tactic:
         """What this attack does to `car`. Raises SettingError if it cannot apply."""
 
 
@@ -66,7 +66,7 @@ class Injection(CanAttack):
             raise SettingError("give `every` or `rate`, not both", "rate")
         return self
 
-    def paced(self, plan: Plan) -> Plan:
+    def paced(self, plan: Tactic) -> Tactic:
         gap = SECOND / self.rate if self.rate else self.every or self.usual_gap
         if self.ramp_to and not gap:
             raise SettingError("a ramp needs `every` or `rate` to start from", "ramp_to")

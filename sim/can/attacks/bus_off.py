@@ -3,7 +3,7 @@
 from typing import Literal
 
 from sim.can.attacks.base import Aimed
-from sim.can.attacks.plan import Action, Plan
+from sim.can.attacks.tactic import Action, Tactic
 from sim.can.car import Car
 from sim.can.frames import Label
 
@@ -13,5 +13,5 @@ class BusOff(Aimed):
 
     kind: Literal["can.bus_off"] = "can.bus_off"
 
-    def plan(self, car: Car) -> Plan:
-        return Plan(Action.JAM, targets=self.victims(car))
+    def plan(self, car: Car) -> Tactic:
+        return Tactic(Action.JAM, targets=self.victims(car))

@@ -5,7 +5,7 @@ from typing import Literal
 from foundation.units import MICROSECOND
 from sim.can.attacks.base import Injection
 from sim.can.attacks.forgery import HexBytes, fitting_flags, parse_hex
-from sim.can.attacks.plan import Action, Plan
+from sim.can.attacks.tactic import Action, Tactic
 from sim.can.car import Car
 from sim.can.frames import Label
 from sim.can.settings import CanId
@@ -21,9 +21,9 @@ class Dos(Injection):
     data: HexBytes = "00 00 00 00 00 00 00 00"
     """The flood's payload, in hex."""
 
-    def plan(self, car: Car) -> Plan:
+    def plan(self, car: Car) -> Tactic:
         pattern, length = parse_hex(self.data)
         flags = fitting_flags(self.id, length)
         return self.paced(
-            Plan(Action.INJECT, can_id=self.id, flags=flags, length=length, pattern=pattern)
+            Tactic(Action.INJECT, can_id=self.id, flags=flags, length=length, pattern=pattern)
         )

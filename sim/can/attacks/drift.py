@@ -4,7 +4,7 @@ from typing import Literal
 
 from foundation.errors import under
 from sim.can.attacks.base import CanAttack, require_sent
-from sim.can.attacks.plan import Action, Plan
+from sim.can.attacks.tactic import Action, Tactic
 from sim.can.car import Car, find_signal
 from sim.can.frames import Label
 
@@ -18,11 +18,11 @@ class Drift(CanAttack):
     by: float
     """The error that it has reached at the end, in the database's unit."""
 
-    def plan(self, car: Car) -> Plan:
+    def plan(self, car: Car) -> Tactic:
         with under("signal"):
             message, signal = find_signal(car.known_on(self.bus_in(car)), self.signal)
             require_sent(car, message)
-        return Plan(
+        return Tactic(
             Action.REWRITE,
             targets=(message,),
             can_id=message.can_id,

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, model_validator
 
 from foundation.errors import SettingError, under
 from sim.can.attacks.base import CanAttack
-from sim.can.attacks.plan import Action, Plan
+from sim.can.attacks.tactic import Action, Tactic
 from sim.can.car import Car, find_message, find_signal
 from sim.can.frames import BIT_RATE_SWITCH, EXTENDED, FD, REMOTE
 from sim.can.j1939 import no_transport
@@ -64,7 +64,7 @@ class Forgery(CanAttack):
             raise SettingError("give either `signal` and `value`, or `id` and `data`", *given[-1:])
         return self
 
-    def forged(self, car: Car, action: Action) -> Plan:
+    def forged(self, car: Car, action: Action) -> Tactic:
         if self.signal is not None and self.value is not None:
             return self._by_signal(car, action, self.signal, self.value)
         assert self.id is not None and self.data is not None
@@ -75,11 +75,11 @@ class Forgery(CanAttack):
             base = find_message(known, self.id)
             flags = base.flags & ~REMOTE | flags & ~EXTENDED
         beyond = Pattern((1 << 8 * max(length, base.length if base else 0)) - (1 << 8 * length))
-        return Plan(
+        return Tactic(
             action, can_id=self.id, flags=flags, length=length, base=base, pattern=pattern | beyond
         )
 
-    def _by_signal(self, car: Car, action: Action, name: str, value: float) -> Plan:
+    def _by_signal(self, car: Car, action: Action, name: str, value: float) -> Tactic:
         with under("signal"):
             message, signal = find_signal(car.known_on(self.bus_in(car)), name)
         if message.needs_transport:
@@ -90,7 +90,7 @@ class Forgery(CanAttack):
             least, most = sorted(end * signal.scale + signal.offset for end in (low, high))
             holds = f"{least:g} to {most:g} {signal.unit or ''}".rstrip()
             raise SettingError(f"{name} holds {holds}, not {value:g}", "value")
-        return Plan(
+        return Tactic(
             action,
             can_id=message.can_id,
             flags=message.flags,

@@ -7,7 +7,7 @@ from pydantic import Field
 from foundation.errors import SettingError
 from foundation.units import MICROSECOND
 from sim.can.attacks.base import Injection
-from sim.can.attacks.plan import Action, Content, Plan
+from sim.can.attacks.tactic import Action, Content, Tactic
 from sim.can.car import Car
 from sim.can.frames import EXTENDED, Label
 from sim.can.settings import LARGEST_ID, LARGEST_STANDARD_ID, CanId
@@ -27,7 +27,7 @@ class Fuzzy(Injection):
     length: Annotated[int, Field(ge=0, le=8)] | Literal["random"] = 8
     """The payload's bytes."""
 
-    def plan(self, car: Car) -> Plan:
+    def plan(self, car: Car) -> Tactic:
         largest = LARGEST_ID if self.extended else LARGEST_STANDARD_ID
         highest = largest if self.highest_id is None else self.highest_id
         for key, can_id in (("lowest_id", self.lowest_id), ("highest_id", highest)):
@@ -35,7 +35,7 @@ class Fuzzy(Injection):
                 raise SettingError("an ID above 0x7FF needs `extended: true`", key)
         if self.lowest_id > highest:
             raise SettingError("is above `highest_id`", "lowest_id")
-        plan = Plan(
+        plan = Tactic(
             Action.INJECT,
             Content.RANDOM,
             can_id=self.lowest_id,

@@ -6,7 +6,7 @@ from typing import Literal
 from foundation.errors import SettingError, under
 from sim.can.attacks.base import find_sent
 from sim.can.attacks.forgery import Forgery
-from sim.can.attacks.plan import Action, Plan
+from sim.can.attacks.tactic import Action, Tactic
 from sim.can.car import Car
 from sim.can.frames import Label
 
@@ -16,7 +16,7 @@ class Masquerade(Forgery):
 
     kind: Literal["can.masquerade"] = "can.masquerade"
 
-    def plan(self, car: Car) -> Plan:
+    def plan(self, car: Car) -> Tactic:
         plan = self.forged(car, Action.REWRITE)
         with under(self.victim_key):
             victim = find_sent(car, self.bus_in(car), plan.can_id)

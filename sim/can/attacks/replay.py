@@ -8,7 +8,7 @@ from foundation.errors import SettingError, under
 from foundation.settings import Fraction
 from foundation.units import MILLISECOND, SECOND, Duration
 from sim.can.attacks.base import Injection
-from sim.can.attacks.plan import Action, Content, Plan
+from sim.can.attacks.tactic import Action, Content, Tactic
 from sim.can.car import Car, find_message
 from sim.can.frames import Label
 from sim.can.settings import MessageName
@@ -28,7 +28,7 @@ class Replay(Injection):
     jitter: Fraction = 0.0
     """The share of a gap by which it varies either way."""
 
-    def plan(self, car: Car) -> Plan:
+    def plan(self, car: Car) -> Tactic:
         sent = car.on(self.bus_in(car))
         with under("ids"):
             targets = tuple([find_message(sent, name) for name in self.ids] or sent)
@@ -36,4 +36,4 @@ class Replay(Injection):
         if not any(0 < message.period_ns <= tape_ns for message in targets):
             key = "record" if self.record < self.start else "start"
             raise SettingError("leaves less than one period in which to tape a frame", key)
-        return self.paced(Plan(Action.INJECT, Content.TAPED, targets, tape_ns=tape_ns))
+        return self.paced(Tactic(Action.INJECT, Content.TAPED, targets, tape_ns=tape_ns))

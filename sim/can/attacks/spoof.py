@@ -7,7 +7,7 @@ from foundation.errors import SettingError, under
 from foundation.units import MILLISECOND
 from sim.can.attacks.base import Injection
 from sim.can.attacks.forgery import Forgery
-from sim.can.attacks.plan import Action, Plan
+from sim.can.attacks.tactic import Action, Tactic
 from sim.can.car import Car, find_message
 from sim.can.frames import Label
 
@@ -20,7 +20,7 @@ class Spoof(Injection, Forgery):
     timing: Literal["periodic", "behind"] = "periodic"
     """`behind` sends one frame straight after each real one, so that the lie always stands."""
 
-    def plan(self, car: Car) -> Plan:
+    def plan(self, car: Car) -> Tactic:
         if self.timing == "periodic":
             return self.paced(self.forged(car, Action.INJECT))
         for key in ("every", "rate", "ramp_to"):

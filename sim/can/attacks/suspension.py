@@ -3,7 +3,7 @@
 from typing import Literal
 
 from sim.can.attacks.base import Aimed
-from sim.can.attacks.plan import Action, Plan
+from sim.can.attacks.tactic import Action, Tactic
 from sim.can.car import Car
 from sim.can.frames import Label
 
@@ -13,5 +13,5 @@ class Suspension(Aimed):
 
     kind: Literal["can.suspension"] = "can.suspension"
 
-    def plan(self, car: Car) -> Plan:
-        return Plan(Action.SILENCE, targets=self.victims(car))
+    def plan(self, car: Car) -> Tactic:
+        return Tactic(Action.SILENCE, targets=self.victims(car))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from foundation.kernels import random_bits, uniform
-from sim.can.attacks.plan import Action, Content
+from sim.can.attacks.tactic import Action, Content
 from sim.can.engine.compiling import step
 from sim.can.engine.payloads import holds, read, write
 from sim.can.engine.queues import copy_words

@@ -55,7 +55,7 @@ class _Share:
         self.campaign = np.pad(self.campaign, (0, len(more)))
 
 
-class Engine:
+class BusEngine:
     def __init__(
         self, car: Car, names: Sequence[str], strikes: Sequence[Strike], seed: int
     ) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from foundation.randomness import stream_key
 from sim.can.attacks.base import CanAttack
-from sim.can.attacks.plan import Plan
+from sim.can.attacks.tactic import Tactic
 from sim.can.car import Car
 from sim.can.engine.records import FIELD, FRAME, NEVER, RULE, Plans, Records
 from sim.can.engine.tables import as_words, place, table
@@ -19,7 +19,7 @@ class Strike:
 
     campaign: int
     attack: CanAttack
-    plan: Plan
+    plan: Tactic
     bus: int
     vehicles: Sequence[int]
     start_ns: int
@@ -59,7 +59,7 @@ def lay_out_rules(
     return Plans(targets, patterns, fields, *tape), [table(RULE, own) for own in rules]
 
 
-def _tape_room(plan: Plan) -> int:
+def _tape_room(plan: Tactic) -> int:
     if not plan.tape_ns:
         return 0
     periods = (message.period_ns for message in plan.targets if message.period_ns)

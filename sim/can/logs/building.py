@@ -13,7 +13,7 @@ from foundation.units import SECOND
 from sim.can import lengths
 from sim.can.frames import ERROR_FRAME, EXTENDED, FD, REMOTE, Frames, Label
 from sim.can.logs.fields import Column, Integers, Rows
-from sim.can.logs.source import Source
+from sim.can.logs.source import LogFile
 
 _YEAR_1990_NS = 631_152_000 * SECOND
 
@@ -47,7 +47,7 @@ class Writer:
 class LogFormat:
     name: str
     title: str
-    open: Callable[[Source], Iterator[Frames] | None]
+    open: Callable[[LogFile], Iterator[Frames] | None]
     """The frames in chunks, or None if the file's opening is not of this format."""
     writer: Writer | None = None
 
@@ -55,7 +55,7 @@ class LogFormat:
 class BusNumbers:
     """Gives a bus the number that ends its name, or the lowest free one if that will not do."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: LogFile) -> None:
         self._source = source
         self._numbers: dict[str, int] = {}
 

@@ -36,7 +36,7 @@ class DamagedRows(Exception):
 
 
 @dataclass(frozen=True)
-class Block:
+class TextBlock:
     """Some bytes, and where each of their fields starts and ends."""
 
     raw: bytes
@@ -51,7 +51,7 @@ class Block:
 
 @dataclass(frozen=True)
 class Rows:
-    block: Block
+    block: TextBlock
     first: Integers
     """The index in the block of each row's first field."""
     count: Integers
@@ -258,7 +258,7 @@ def _hex_pairs() -> NDArray[np.uint16]:
     return (digits[:, None] + 16 * digits).ravel()
 
 
-def _window(block: Block, start: Integers, width: int) -> NDArray[np.uint8]:
+def _window(block: TextBlock, start: Integers, width: int) -> NDArray[np.uint8]:
     return block.at(start, f"V{width}").view(np.uint8).reshape(-1, width)
 
 
@@ -272,7 +272,7 @@ def _any_in_row(mask: Mask) -> Mask:
 
 
 def _hex_bytes(
-    block: Block, start: Integers, length: Integers, step: int, width: int
+    block: TextBlock, start: Integers, length: Integers, step: int, width: int
 ) -> tuple[NDArray[np.uint8], Mask]:
     """Bytes whose two digits come every `step` letters, and which rows have only such."""
     letters = _window(block, start, step * width).reshape(-1, step)
@@ -281,7 +281,7 @@ def _hex_bytes(
     return values.astype(np.uint8), ~_any_in_row(values > 255)
 
 
-def _digits(block: Block, start: Integers, end: Integers, base: int) -> tuple[Integers, Mask]:
+def _digits(block: TextBlock, start: Integers, end: Integers, base: int) -> tuple[Integers, Mask]:
     """Numbers of up to 15 digits, eight digits at a time in one word. Empty is a valid 0."""
     size = end - start
     word = np.frombuffer(block.at(end - 8, "<u8").tobytes().translate(_digit_values(base)), "<u8")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from foundation.errors import InputError
 from foundation.streams import plain_name
-from sim.can.logs.source import Source
+from sim.can.logs.source import LogFile
 
 Layout = Sequence[tuple[str, re.Pattern[str]]]
 """What each column holds, and the plain names that say so. The last stands for all after it."""
@@ -14,7 +14,7 @@ Layout = Sequence[tuple[str, re.Pattern[str]]]
 _UNIX_SECONDS = range(10**9, 2 * 10**9)
 
 
-def refuse_other_header(source: Source, above: int, separator: str, layout: Layout) -> None:
+def refuse_other_header(source: LogFile, above: int, separator: str, layout: Layout) -> None:
     """For a layout with no header of its own. One among the first `above` lines must agree."""
     for line, cells in enumerate(cells_of(source.head_lines[:above], separator), 1):
         filled = [cell for cell in cells if cell]
@@ -39,7 +39,7 @@ def refuse_other_header(source: Source, above: int, separator: str, layout: Layo
             raise InputError(cause, source.path, line)
 
 
-def refuse_whole_times(source: Source, above: int, separator: str, column: int) -> None:
+def refuse_whole_times(source: LogFile, above: int, separator: str, column: int) -> None:
     """Loggers count ticks in whole numbers. Seconds have decimals, unless Unix times lost them."""
     rows = enumerate(cells_of(source.head_lines[above:], separator), above + 1)
     times = [(line, cells[column]) for line, cells in rows if any(cells[column : column + 1])]

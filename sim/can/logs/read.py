@@ -12,7 +12,7 @@ from sim.can.logs.formats.table import FORMATS
 from sim.can.logs.labels import parse_label
 from sim.can.logs.road_metadata import Capture, capture_named_like, read_captures
 from sim.can.logs.side_file import find_side_file, with_side_labels
-from sim.can.logs.source import OnDamage, Source
+from sim.can.logs.source import LogFile, OnDamage
 
 
 class Log:
@@ -33,7 +33,7 @@ class Log:
     ) -> None:
         self.path = path
         self._kind = None if attack_kind is None else parse_label(attack_kind)
-        self._source = Source(path, on_damage)
+        self._source = LogFile(path, on_damage)
         self._notes: list[str] = []
         self.format, chunks = _recognise(self._source)
         self._chunks = self._with_labels(filter(len, chunks), labels)
@@ -109,7 +109,7 @@ class Log:
         if capture := capture_named_like(self.path, captures):
             return capture
         # A renamed log still has its length, which the metadata gives to the microsecond.
-        _, chunks = _recognise(Source(self.path, lambda _: None))
+        _, chunks = _recognise(LogFile(self.path, lambda _: None))
         ends = [int(time) for frames in filter(len, chunks) for time in frames.time_ns[[0, -1]]]
         fitting = [capture for capture in captures if ends and capture.lasts(ends[-1] - ends[0])]
         if len(fitting) == 1:
@@ -133,7 +133,7 @@ def read_log(path: Path, labels: Path | None = None, attack_kind: str | None = N
     return Frames.join(list(Log(path, labels, attack_kind)))
 
 
-def _recognise(source: Source) -> tuple[LogFormat, Iterator[Frames]]:
+def _recognise(source: LogFile) -> tuple[LogFormat, Iterator[Frames]]:
     if not source.head.strip():
         raise InputError("is empty", source.path)
     for log_format in FORMATS.values():

@@ -16,8 +16,8 @@ from sim.can.logs import printing
 from sim.can.logs.building import hex_id
 from sim.can.logs.fields import Integers, Rows
 from sim.can.logs.labels import LABEL_WORDS
-from sim.can.logs.source import Source
-from sim.can.logs.tables import Table, find_table
+from sim.can.logs.source import LogFile
+from sim.can.logs.tables import CsvTable, find_table
 
 HEADER = b"frame,arbitration_id,label\n"
 _NOT_GIVEN = -1
@@ -63,7 +63,7 @@ def write_labels(file: IO[bytes], frames: Frames, first_frame: int) -> None:
 
 
 def with_side_labels(chunks: Iterable[Frames], path: Path) -> Iterator[Frames]:
-    table = find_table(Source(path), "label")
+    table = find_table(LogFile(path), "label")
     if table is None:
         raise InputError("has no column named label", path)
     blocks = table.parse(lambda rows: _parse(rows, table))
@@ -96,7 +96,7 @@ def with_side_labels(chunks: Iterable[Frames], path: Path) -> Iterator[Frames]:
         raise InputError(f"has more labels than the log's {done} frames", path)
 
 
-def _parse(rows: Rows, table: Table) -> Integers:
+def _parse(rows: Rows, table: CsvTable) -> Integers:
     number = can_id = np.full(len(rows), _NOT_GIVEN)
     if "frame" in table:
         number = table.column(rows, "frame").number("frame number", 10**14)

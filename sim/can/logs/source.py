@@ -29,7 +29,7 @@ _OTHER_TIME_UNIT = re.compile(
 )
 
 
-class Source(DataFile):
+class LogFile(DataFile):
     def __init__(self, path: Path, on_damage: OnDamage | None = None) -> None:
         """Damaged rows are raised, unless `on_damage` takes them; then they are left out."""
         super().__init__(path)

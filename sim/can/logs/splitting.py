@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from sim.can.logs.fields import MARGIN, Block, Integers, Rows
+from sim.can.logs.fields import MARGIN, Integers, Rows, TextBlock
 
 Splitter = Callable[[bytes, int], Rows]
 """Takes whole lines and the number of the first. Lines with nothing in them give no row."""
@@ -17,7 +17,7 @@ def split_words(lines: bytes, first_line: int) -> Rows:
     text = np.frombuffer(raw, np.uint8)
     inside = (text > _SPACE) | (text == 0)
     edges = np.flatnonzero(inside[1:] != inside[:-1]) + 1
-    block = Block(raw, edges[::2].copy(), edges[1::2].copy())
+    block = TextBlock(raw, edges[::2].copy(), edges[1::2].copy())
     after_last = np.searchsorted(block.start, np.flatnonzero(text == _NEWLINE))
     count = np.diff(after_last, prepend=0)
     return _rows(block, after_last - count, count, first_line)
@@ -44,7 +44,7 @@ def split_cells(separator: str) -> Splitter:
             _skip(end, start, -1, lambda cells: ~filled[end[cells] - 1])
         after_last = last + 1
         _skip(after_last, first, -1, lambda rows: _empty(start, end, after_last[rows] - 1))
-        return _rows(Block(raw, start, end), first, after_last - first, first_line)
+        return _rows(TextBlock(raw, start, end), first, after_last - first, first_line)
 
     return split
 
@@ -67,5 +67,5 @@ def _with_margins(lines: bytes) -> bytes:
     return b"".join((b" " * MARGIN, lines, b" " * MARGIN))
 
 
-def _rows(block: Block, first: Integers, count: Integers, first_line: int) -> Rows:
+def _rows(block: TextBlock, first: Integers, count: Integers, first_line: int) -> Rows:
     return Rows(block, first, count, first_line + np.arange(len(first)))[count > 0]

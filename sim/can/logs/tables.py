@@ -9,7 +9,7 @@ from foundation.errors import InputError
 from sim.can.frames import BIT_RATE_SWITCH, ERROR_FRAME, EXTENDED, FD, REMOTE, Frames
 from sim.can.logs.fields import Column, Mask, Rows
 from sim.can.logs.headers import cells_of, refuse_whole_times
-from sim.can.logs.source import Parsed, Source
+from sim.can.logs.source import LogFile, Parsed
 from sim.can.logs.splitting import split_cells
 
 _BUS_COLUMNS = ("bus", "buschannel", "canbus", "channel", "chn", "interface", "iface")
@@ -23,8 +23,8 @@ _FLAG_COLUMNS = {
 
 
 @dataclass(frozen=True)
-class Table:
-    source: Source
+class CsvTable:
+    source: LogFile
     line: int
     separator: str
     names: list[str]
@@ -91,6 +91,6 @@ class Table:
             )
 
 
-def find_table(source: Source, *required: str) -> Table | None:
+def find_table(source: LogFile, *required: str) -> CsvTable | None:
     header = source.find_header(*required)
-    return Table(source, header.line, header.separator, header.names) if header else None
+    return CsvTable(source, header.line, header.separator, header.names) if header else None

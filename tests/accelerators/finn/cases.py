@@ -11,7 +11,7 @@ from accelerators.finn.folding import Fold, divisors, read_folding
 from accelerators.finn.pipeline import Design, Pipeline, sized_design
 from accelerators.finn.timing import FREE, Rule
 from accelerators.networks import read_network
-from accelerators.shapes import Layer, Shapes
+from accelerators.shapes import LayerShape, Shapes
 
 MEASURED = Path(__file__).with_name("rtl_cycles.json")
 SEEDS = range(32)
@@ -79,7 +79,7 @@ def random_design(seed):
     def pick(*options):
         return int(rng.choice(options))
 
-    image = Layer("", 12, 14, 1, pick(1, 3), 1)
+    image = LayerShape("", 12, 14, 1, pick(1, 3), 1)
     first = image.then("first", pick(4, 6), 3, pick(1, 2), 1)
     second = first.then("second", pick(4, 6, 9), 3, 2, 1)
     third, head = second.then("third", 8, 3), second.then("head", 6, weight_bits=2)
@@ -126,7 +126,9 @@ def _block(kind, rng):
     while True:
         height, width = rng.integers(3, 15, 2).tolist()
         geometry = (pick(2, 3, 3, 4), pick(1, 2, 2, 3), pick(1, 2) if kind == "padding" else 0)
-        layer = Layer("", height, width, pick(1, 2, 3, 4, 6), 1, *geometry, input_bits=pick(1, 2))
+        layer = LayerShape(
+            "", height, width, pick(1, 2, 3, 4, 6), 1, *geometry, input_bits=pick(1, 2)
+        )
         simd = layer.channels if kind == "parallel" else pick(*divisors(layer.channels))
         if kind == "padding":
             return Padding(layer, simd)

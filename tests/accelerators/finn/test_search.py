@@ -9,7 +9,7 @@ from accelerators.finn.pipeline import Design
 from accelerators.finn.search import fold_for
 from accelerators.networks import read_network
 from accelerators.settings import AcceleratorSettings
-from accelerators.shapes import Layer, Shapes
+from accelerators.shapes import LayerShape, Shapes
 from foundation.errors import InputError
 from tests.accelerators.finn.cases import random_design
 
@@ -51,4 +51,4 @@ def test_other_networks_fold_too(seed):
 
 def test_a_network_whose_weights_cannot_fit_is_refused():
     with pytest.raises(InputError, match="does not fit Zedboard"):
-        estimate(Shapes((Layer("wide", 1, 1, 4096, 4096),)), AcceleratorSettings())
+        estimate(Shapes((LayerShape("wide", 1, 1, 4096, 4096),)), AcceleratorSettings())

@@ -6,7 +6,7 @@ from accelerators.finn.blocks import MatrixUnit, ParallelWindow, Window
 from accelerators.finn.folding import Fold, read_folding
 from accelerators.finn.pipeline import Design, Pipeline, sized_design
 from accelerators.networks import read_network
-from accelerators.shapes import Layer, Shapes
+from accelerators.shapes import LayerShape, Shapes
 from tests.accelerators.finn.cases import MEASURED, random_design, stored_cases, summarise
 
 ORIGINAL = read_network("original").single_stage()
@@ -40,7 +40,7 @@ def test_the_papers_windows_take_their_measured_cycles(style, layer, simd, cycle
 
 def test_a_public_vivado_build_is_predicted():
     """ArthurEly/finn's build of FINN's cybersecurity example: 208 and 72 cycles, 22 36-Kib RAMs."""
-    layers = [Layer("0", 1, 1, 600, 64, weight_bits=2, output_bits=2)]
+    layers = [LayerShape("0", 1, 1, 600, 64, weight_bits=2, output_bits=2)]
     for name, outputs, bits in (("1", 64, 2), ("2", 64, 2), ("3", 1, 1)):
         layers.append(layers[-1].then(name, outputs, weight_bits=2, output_bits=bits))
     folds = ((16, 40, 32), (1, 64, 0), (1, 64, 0), (1, 1, 0))

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from scenarios.studies import federated_lstm
-from scenarios.studies.federated_lstm_cells import SCALES, Bench, Cell, Noise, Scale
+from scenarios.studies.federated_lstm_cells import SCALES, Bench, Experiment, Noise, Scale
 from tests.commands.test_train_beacons import write_messages
 from twins.learning.executor import InlineExecutor
 
@@ -20,7 +20,7 @@ def data(tmp_path):
 
 
 def test_an_interrupted_cell_resumes_to_the_same_result(data, tmp_path):
-    cell, lines = Cell("mlp-2hl", "robust", 1), []
+    cell, lines = Experiment("mlp-2hl", "robust", 1), []
     whole = Bench(TINY, data, tmp_path / "whole", lambda line: None).result(cell, InlineExecutor())
 
     def interrupt(line):

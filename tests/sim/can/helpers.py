@@ -8,7 +8,7 @@ from sim.can.car import Bus, Car, Ecu, Message
 from sim.can.drivetrain import sensor_values
 from sim.can.frames import BIT_RATE_SWITCH, EXTENDED, FD, REMOTE, Frames
 from sim.can.lengths import FD_LENGTHS, longest_ns
-from sim.can.network import Network
+from sim.can.network import CanNetwork
 from sim.can.settings import BusSettings
 
 MS = 1_000_000
@@ -70,7 +70,7 @@ def network_of(car, attacks=(), seed=0, vehicles=1):
         Campaign(index, attack, (0,), attack.start, attack.start + attack.duration)
         for index, attack in enumerate(attacks)
     ]
-    return Network(car, [f"car/{number}" for number in range(vehicles)], campaigns, seed)
+    return CanNetwork(car, [f"car/{number}" for number in range(vehicles)], campaigns, seed)
 
 
 def run(network, duration, tick=None, speed=20.0, acceleration=0.0, yaw_rate=0.0):

@@ -4,7 +4,7 @@ import simpy
 
 from foundation.units import SECOND
 from sim.fleet import Motion
-from sim.radio.network import Network
+from sim.radio.network import AccessNetwork
 from sim.radio.settings import RadioSettings
 from sim.roads.rsus import Rsus
 from sim.roads.settings import RsuSettings
@@ -18,7 +18,7 @@ def network(metres, latency=0, **radio):
     motion.position[:, 0] = metres
     settings = RsuSettings(range=100, capacity=1_000_000, latency=latency)
     rsus = Rsus(settings, np.array([[0.0, 0], [1_000, 0]]), 1)
-    return Network(simpy.Environment(), RadioSettings(**radio), rsus, motion)
+    return AccessNetwork(simpy.Environment(), RadioSettings(**radio), rsus, motion)
 
 
 def seconds_until(net, transfer):

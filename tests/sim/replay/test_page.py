@@ -7,10 +7,10 @@ import polars as pl
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from foundation.report import Report, Section
 from scenarios import load, run
 from sim.replay import extracts, figures
 from sim.replay.page import write_replay
-from sim.replay.report import Report, Section
 from sim.replay.report_page import write_report
 from tests.scenarios.small import HOSTILE, small_run
 

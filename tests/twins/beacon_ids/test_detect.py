@@ -9,11 +9,11 @@ from sim.beacons.dataset import simulate_messages
 from sim.beacons.messages import CAN_INDUCED, CLASSES, FAULT_CLASSES, UNLABELLED
 from sim.roads.maps import build_roads
 from sim.roads.settings import GridSettings, RingSettings, RoadSettings
-from twins.beacon_ids.curriculum import CURRICULA, Curriculum
-from twins.beacon_ids.detect import detect_veremi
 from twins.beacon_ids.detectors import load_detector
 from twins.beacon_ids.map_frame import fit_map
-from twins.beacon_ids.verdicts import UNDECIDED, judge_table, score_verdicts
+from twins.beacon_ids.training.curriculum import CURRICULA, Curriculum
+from twins.scoring.beacon_verdicts import UNDECIDED, judge_table, score_verdicts
+from twins.scoring.veremi import detect_veremi
 
 
 @pytest.fixture(scope="module")

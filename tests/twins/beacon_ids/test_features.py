@@ -5,8 +5,8 @@ import pytest
 from foundation.units import SECOND
 from tests.sim.beacons.fleet import beaconing_of, campaign, messages, ticks
 from tests.twins.beacon_ids.tables import table_windows
-from twins.beacon_ids.echoes import Echoes
 from twins.beacon_ids.features.table import FEATURES, window_shape
+from twins.beacon_ids.replay_detection import Echoes
 from twins.beacon_ids.settings import FEATURE_NAMES, WindowSpec
 from twins.beacon_ids.windows import keep_claims
 

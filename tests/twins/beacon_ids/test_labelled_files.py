@@ -3,8 +3,8 @@
 import pytest
 
 from foundation.errors import InputError
-from scenarios.beacon_sources import read_labelled
-from twins.beacon_ids.detect import detect_veremi
+from scenarios.training.beacons import read_labelled
+from twins.scoring.veremi import detect_veremi
 
 
 @pytest.fixture

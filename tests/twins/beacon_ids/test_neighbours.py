@@ -14,7 +14,7 @@ from scenarios import load, run
 from sim.beacons.beaconing import Beaconing
 from sim.beacons.messages import CAN_INDUCED, CLASSES
 from tests.commands.test_train_beacons import QUICK, write_messages
-from twins.beacon_ids.learner import BeaconLearner
+from twins.beacon_ids.federated.learner import BeaconLearner
 from twins.beacon_ids.model import BeaconModel
 
 OVERLAP = 3

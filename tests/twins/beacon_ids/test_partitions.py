@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from twins.beacon_ids.partitions import (
+from twins.beacon_ids.training.partitions import (
     PartitionSettings,
     balanced,
     deal,

@@ -15,9 +15,9 @@ from sim.results.export import export_run
 from sim.roads.maps import build_roads
 from sim.roads.mobility import build_mobility
 from sim.roads.settings import DrivingSettings, GridSettings, RoadSettings
-from twins.beacon_ids.detect import detect_veremi
 from twins.beacon_ids.fleet_error import measure_error
 from twins.beacon_ids.position_error import PositionError
+from twins.scoring.veremi import detect_veremi
 
 OFFSET = {"kind": "v2x.constant_position_offset", "target": "car", "share": 0.2, "offset": "30 m"}
 

@@ -12,8 +12,8 @@ from sim.beacons.settings import SensorSettings
 from sim.results.recorder import Recorder
 from tests.sim.beacons.fleet import beaconing_of, campaign, distance_from_road, ticks
 from tests.twins.beacon_ids.tables import table_windows
+from twins.beacon_ids.federated.samples import choose_held_out
 from twins.beacon_ids.position_error import PositionError
-from twins.beacon_ids.samples import choose_held_out
 from twins.beacon_ids.settings import WatchSettings, WindowSpec
 from twins.beacon_ids.watch import BeaconWatch
 from twins.beacon_ids.windows import TableWindows

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from scenarios.can_training import open_lesson
+from scenarios.training.can import open_lesson
 from sim.can.logs.read import read_log
 from twins.can_ids.encoder import Encoder
 from twins.can_ids.model import load_model

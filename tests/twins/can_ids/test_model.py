@@ -11,7 +11,7 @@ from tests.twins.can_ids.random_models import random_model, random_windows
 from twins.can_ids.encoding import pixels
 from twins.can_ids.layers import CONVOLUTIONS, latent, stored, with_alarm_threshold
 from twins.can_ids.model import load_model, save_model
-from twins.can_ids.network import Network
+from twins.can_ids.network import Bnn
 
 
 def through(layers, values):
@@ -28,7 +28,7 @@ def test_folded_layers_equal_brevitas(bits):
     model.parameters["conv2.norm"][0, 0] = 0
     model.parameters["conv1.norm"][1:3, 0] = 0
     images = torch.from_numpy(pixels(random_windows(0, 8, 3))).float()
-    network, features = Network.of(model), through(model.trunk, images)
+    network, features = Bnn.of(model), through(model.trunk, images)
     assert torch.equal(features, network.trunk(images))
     coarse, fine = network(images)
     assert torch.equal(through(model.coarse, features).flatten() > 0, coarse >= 0)

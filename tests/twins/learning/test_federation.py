@@ -7,7 +7,7 @@ from accelerators.float_work import FloatWork
 from accelerators.settings import AcceleratorSettings
 from foundation.units import MILLISECOND, SECOND
 from sim.fleet import Motion
-from sim.radio.network import Network
+from sim.radio.network import AccessNetwork
 from sim.radio.settings import RadioSettings
 from sim.results.recorder import Recorder
 from sim.roads.rsus import Rsus
@@ -27,7 +27,7 @@ class Fleet:
     def __init__(self, folder, held, seconds, moves=None, **settings):
         env, motion = simpy.Environment(), Motion.at_rest(len(held))
         rsus = Rsus(RsuSettings(capacity=8_000, latency=0), np.zeros((1, 2)), 1)
-        network = Network(env, RadioSettings(), rsus, motion)
+        network = AccessNetwork(env, RadioSettings(), rsus, motion)
         self.task = ToyTask(env, held)
         settings = LearningSettings(**{"rounds": 1, "round_every": 10 * SECOND} | settings)
         names = [f"car/{index}" for index in range(len(held))]

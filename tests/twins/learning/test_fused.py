@@ -9,7 +9,7 @@ from twins.learning import eager
 from twins.learning.backends import initial_weights
 from twins.learning.fused import kernels, trainer
 from twins.learning.fused.matmul import LANES, aligned, matmul
-from twins.learning.layers import Network
+from twins.learning.layers import FloatNetwork
 from twins.learning.task import Recipe, Samples
 
 
@@ -20,7 +20,9 @@ def samples(count, steps=3, features=4, seed=0):
 
 
 def without_dropout(name, steps=3, features=4):
-    return Network(tuple(replace(layer, dropout=0) for layer in NETWORKS[name]), steps, features, 9)
+    return FloatNetwork(
+        tuple(replace(layer, dropout=0) for layer in NETWORKS[name]), steps, features, 9
+    )
 
 
 @pytest.mark.parametrize(("rows", "depth"), [(1, 1), (9, 0), (7, 33), (48, 5)])
@@ -64,7 +66,7 @@ class FixedMask(torch.nn.Module):
 @pytest.mark.parametrize("name", NETWORKS)
 @pytest.mark.parametrize(("steps", "features"), [(2, 4), (6, 19)])
 def test_gradients_equal_autograd_under_the_same_dropout(name, steps, features):
-    network, data = Network(NETWORKS[name], steps, features, 9), samples(50, steps, features)
+    network, data = FloatNetwork(NETWORKS[name], steps, features, 9), samples(50, steps, features)
     weights = eager.flatten(module := eager.build(network, seed=1))
     recipe = Recipe(1, 64, 1e-3, False, seed=2)
     _, loss = trainer.train(network, weights, data, recipe)
@@ -100,7 +102,7 @@ def test_training_and_scores_equal_plain_pytorch(name, flat, proximal_mu):
 
 
 def test_a_job_does_not_depend_on_the_one_before_it():
-    network, data = Network(NETWORKS["lstm-3l"], 3, 4, 9), samples(40)
+    network, data = FloatNetwork(NETWORKS["lstm-3l"], 3, 4, 9), samples(40)
     start, recipe = initial_weights(network, 0), Recipe(2, 64, 1e-3, True, seed=3)
     first, _ = trainer.train(network, start, data, recipe)
     broken = samples(70)

@@ -3,14 +3,15 @@ import pytest
 from pydantic import ValidationError
 
 from foundation.errors import InputError
+from foundation.plugins import load_plugins
 from tests.twins.learning.toy import MeanLearner, rows
 from twins.beacon_ids.model import BeaconModel
 from twins.beacon_ids.networks import MODELS, build_network
-from twins.beacon_ids.training import train_federated
+from twins.beacon_ids.training.pipeline import train_federated
 from twins.learning import backends
 from twins.learning.executor import InlineExecutor
 from twins.learning.server import Roster, Server
-from twins.learning.settings import TrainingSettings, use_plugin
+from twins.learning.settings import TrainingSettings
 from twins.learning.strategies import STRATEGIES
 from twins.learning.task import Samples
 
@@ -43,7 +44,7 @@ def write(tmp_path, text):
 
 
 def test_a_users_module_and_strategy_train_save_and_load(tmp_path):
-    use_plugin(write(tmp_path, PLUGIN))
+    load_plugins([write(tmp_path, PLUGIN)])
     settings = TrainingSettings(model="tiny", strategy="middle", rounds=4, learning_rate=0.1)
     # 129 samples leave a last batch of one, which batch normalisation cannot train on.
     x = np.random.default_rng(0).normal(size=(3, 129, 3, 4)).astype(np.float32)
@@ -80,7 +81,7 @@ def test_a_setting_cannot_name_code(key, name):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("x = 1", "must define MODELS or STRATEGIES"),
+        ("x = 1", "must define one of .*MODELS"),
         ("MODELS = ['a']", "must be a dict"),
         ("MODELS = {'lstm-3l': max}", "is built in"),
         ("\ndef broken(:", "mine.py:2"),
@@ -89,11 +90,11 @@ def test_a_setting_cannot_name_code(key, name):
 )
 def test_a_bad_plugin_is_explained(tmp_path, text, cause):
     with pytest.raises(InputError, match=cause):
-        use_plugin(write(tmp_path, text))
+        load_plugins([write(tmp_path, text)])
 
 
 def test_a_module_must_give_one_score_a_class(tmp_path):
-    use_plugin(write(tmp_path, PLUGIN))
+    load_plugins([write(tmp_path, PLUGIN)])
     with pytest.raises(InputError, match="one score a class"):
         backends.initial_weights(build_network("misfit", 3, 4, 9), 0)
 
@@ -110,14 +111,14 @@ def test_a_module_must_give_one_score_a_class(tmp_path):
     ],
 )
 def test_a_plugin_that_does_not_fit_is_explained(tmp_path, setting, cause):
-    use_plugin(write(tmp_path, PLUGIN))
+    load_plugins([write(tmp_path, PLUGIN)])
     clients = [Samples(np.zeros((4, 3, 4), np.float32), np.arange(4) % 2)] * 2
     with pytest.raises(InputError, match=cause):
         train_federated(clients, TrainingSettings(**setting), ["normal", "odd"], 0)
 
 
 def test_a_users_server_optimiser_steps_from_the_global_model(tmp_path):
-    use_plugin(write(tmp_path, PLUGIN))
+    load_plugins([write(tmp_path, PLUGIN)])
     roster = Roster(["a"], [0], 2, 1, 1)
     server = Server(
         TrainingSettings(strategy="adam"), np.zeros(4, np.float32), InlineExecutor(), roster, 0

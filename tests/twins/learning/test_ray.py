@@ -18,7 +18,7 @@ import numpy as np
 from twins.learning.executor import InlineExecutor, open_executor
 
 def train(executor, epochs, size=50):
-    from twins.beacon_ids.training import start_training
+    from twins.beacon_ids.training.pipeline import start_training
     from twins.learning.settings import TrainingSettings
     from twins.learning.task import Samples
 

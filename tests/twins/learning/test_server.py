@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.twins.learning.toy import MeanLearner, rows
-from twins.beacon_ids.training import start_training
+from twins.beacon_ids.training.pipeline import start_training
 from twins.learning.executor import InlineExecutor
 from twins.learning.offline import OfflineFederation
 from twins.learning.settings import TrainingSettings

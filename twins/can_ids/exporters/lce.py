@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from accelerators.device import ceil_div
 from accelerators.settings import AcceleratorSettings
-from accelerators.shapes import Layer
-from twins.can_ids.exporters.stages import Stage, chains, verdict_rule
+from accelerators.shapes import LayerShape
+from twins.can_ids.exporters.stages import ExportedLayer, chains, verdict_rule
 from twins.can_ids.exporters.tflite_file import TfliteFile
 from twins.can_ids.model import CanModel
 
@@ -50,13 +50,13 @@ def files(model: CanModel, settings: AcceleratorSettings) -> dict[str, bytes]:
     } | verdict_rule(model, "-1.0 and +1.0")
 
 
-def _head(file: TfliteFile, chain: Sequence[Stage], bits: int, name: str) -> int:
+def _head(file: TfliteFile, chain: Sequence[ExportedLayer], bits: int, name: str) -> int:
     for stage in chain[:-1]:
         bits = _layer(file, stage, bits)
     return _layer(file, chain[-1], bits, output=name)
 
 
-def _layer(file: TfliteFile, stage: Stage, bits: int, output: str = "") -> int:
+def _layer(file: TfliteFile, stage: ExportedLayer, bits: int, output: str = "") -> int:
     """Packed activations; or, for a named `output`, each sum's margin over its threshold."""
     layer, weights = stage.shape, stage.weights[:, ::-1, ::-1]
     shape = (1, layer.out_height, layer.out_width, layer.outputs)
@@ -94,7 +94,7 @@ def _layer(file: TfliteFile, stage: Stage, bits: int, output: str = "") -> int:
 
 def _float_convolution(
     file: TfliteFile,
-    layer: Layer,
+    layer: LayerShape,
     bits: int,
     weights: NDArray[np.int64],
     bias: NDArray[np.float64],
@@ -120,7 +120,7 @@ def _float_convolution(
     )
 
 
-def _input(file: TfliteFile, name: str, reader: Layer) -> int:
+def _input(file: TfliteFile, name: str, reader: LayerShape) -> int:
     return file.tensor(name, (1, reader.height, reader.width, reader.channels), "float32")
 
 
@@ -133,7 +133,7 @@ def _pack(file: TfliteFile, floats: int) -> int:
     return file.custom("LceQuantize", [floats], packed)
 
 
-def _unpack(file: TfliteFile, bits: int, reader: Layer, name: str) -> int:
+def _unpack(file: TfliteFile, bits: int, reader: LayerShape, name: str) -> int:
     return file.custom("LceDequantize", [bits], _input(file, name, reader))
 
 

@@ -18,11 +18,11 @@ from accelerators.finn.blocks import MatrixUnit
 from accelerators.finn.folding import Fold, folding_file
 from accelerators.finn.fpga import Fpga
 from accelerators.settings import AcceleratorSettings
-from accelerators.shapes import Layer
+from accelerators.shapes import LayerShape
 from foundation.documents import to_yaml
 from foundation.errors import InputError
 from twins.can_ids.exporters.shapes import shapes_of
-from twins.can_ids.exporters.stages import Stage, chains, verdict_rule
+from twins.can_ids.exporters.stages import ExportedLayer, chains, verdict_rule
 from twins.can_ids.model import CanModel
 
 _DOMAIN = "qonnx.custom_op.general"
@@ -46,7 +46,7 @@ def files(model: CanModel, settings: AcceleratorSettings) -> dict[str, bytes]:
 
 
 class _Graph:
-    def __init__(self, name: str, chain: Sequence[Stage]) -> None:
+    def __init__(self, name: str, chain: Sequence[ExportedLayer]) -> None:
         self._graph = helper.make_graph([], name, [], [])
         first = chain[0].shape
         shape = [1, first.depth] if first.dense else [1, first.height, first.width, first.channels]
@@ -63,7 +63,7 @@ class _Graph:
         model.ir_version = helper.find_min_ir_version_for(opsets[:1])
         return bytes(model.SerializeToString())
 
-    def _layer(self, stage: Stage) -> None:
+    def _layer(self, stage: ExportedLayer) -> None:
         layer, thresholds = stage.shape, stage.thresholds
         if layer.windowed:
             self._node(
@@ -127,7 +127,7 @@ class _Graph:
             notes.quant_parameter_tensor_names.add(key="tensor_layout", value=str(list("NHWC")))
 
 
-def _node_settings(layers: Sequence[Layer], folds: Mapping[str, Fold]) -> dict[str, Any]:
+def _node_settings(layers: Sequence[LayerShape], folds: Mapping[str, Fold]) -> dict[str, Any]:
     """FINN's folding file, which names nodes by their operator and their order in the graph."""
     nodes: dict[str, Any] = {"Defaults": {}}
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from accelerators.networks import NETWORKS, read_network
-from accelerators.shapes import Layer, Shapes
+from accelerators.shapes import LayerShape, Shapes
 from foundation.errors import InputError, unknown
 from foundation.settings import bundled_names
 from twins.can_ids import layers
@@ -23,7 +23,7 @@ def load_shapes(name: str) -> Shapes:
 
 
 def shapes_of(model: CanModel) -> Shapes:
-    image = Layer("image", SIDE, SIDE, 1, model.encoding.planes, kernel=1)
+    image = LayerShape("image", SIDE, SIDE, 1, model.encoding.planes, kernel=1)
     trunk = _chain(image, model.trunk)
     fine = _chain(trunk[-1], model.fine)
     scores = fine[-1].then(layers.FINE[-1], len(model.classes), output_bits=0)
@@ -32,7 +32,7 @@ def shapes_of(model: CanModel) -> Shapes:
     return Shapes(trunk, (*fine, scores), _chain(trunk[-1], model.coarse), masked)
 
 
-def _chain(before: Layer, folded: Sequence[layers.Layer]) -> tuple[Layer, ...]:
+def _chain(before: LayerShape, folded: Sequence[layers.FoldedLayer]) -> tuple[LayerShape, ...]:
     chain = [before]
     for layer in folded:
         outputs, _, side, _ = layer.weights.shape

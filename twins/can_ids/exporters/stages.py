@@ -6,36 +6,38 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from accelerators.shapes import Layer
+from accelerators.shapes import LayerShape
 from twins.can_ids.encoding import SIDE, pixels
 from twins.can_ids.exporters.shapes import shapes_of
 from twins.can_ids.model import CanModel
 
 
-class Stage(NamedTuple):
-    shape: Layer
+class ExportedLayer(NamedTuple):
+    shape: LayerShape
     weights: NDArray[np.int64]
     """(outputs, rows, columns, inputs), for activations of -1 and +1."""
     thresholds: NDArray[np.int64] | None
     """An output is +1 from this sum up. Without them, the sums are the output."""
 
 
-def chains(model: CanModel) -> dict[str, list[Stage]]:
+def chains(model: CanModel) -> dict[str, list[ExportedLayer]]:
     """Named as the branches of `Shapes` are. `unknown` is there only if the model has it."""
     shapes = shapes_of(model)
     found = {
         name: [
-            Stage(shape, _last(layer.weights), layer.thresholds.astype(np.int64))
+            ExportedLayer(shape, _last(layer.weights), layer.thresholds.astype(np.int64))
             for shape, layer in zip(getattr(shapes, name), getattr(model, name), strict=False)
         ]
         for name in ("trunk", "coarse", "fine")
     }
-    found["fine"].append(Stage(shapes.fine[-1], _last(model.scores.weights[..., None, None]), None))
+    found["fine"].append(
+        ExportedLayer(shapes.fine[-1], _last(model.scores.weights[..., None, None]), None)
+    )
     if model.unknown is not None:
         mask = _last(pixels(np.tile(model.unknown.masks, (1, SIDE, 1))) > 0)
         # Each set pixel under the mask adds 1 to the sum, and each clear one takes 1 away.
         threshold = np.array([2 * (model.unknown.limit + 1) - mask.sum()])
-        found["unknown"] = [Stage(shapes.unknown[0], mask, threshold)]
+        found["unknown"] = [ExportedLayer(shapes.unknown[0], mask, threshold)]
     return found
 
 

@@ -20,7 +20,7 @@ from torch import Tensor, nn
 from twins.can_ids.encoding import SIDE, Rows, pixels
 from twins.can_ids.layers import Architecture
 from twins.can_ids.model import CanModel
-from twins.can_ids.network import Network
+from twins.can_ids.network import Bnn
 from twins.can_ids.runtime.engine import Engine
 from twins.learning.eager import assign, flatten, repeatable
 from twins.learning.task import Recipe, Samples, Weights
@@ -45,7 +45,7 @@ class CanLearner:
     false_alarm_cost: float
 
     def initial_weights(self) -> Weights:
-        network = self._loaded(flatten(Network.of(self.start)))
+        network = self._loaded(flatten(Bnn.of(self.start)))
         if not self.tuning:
             # Centring gives normal traffic these logits, which must start on its side.
             network.blocks["fc3"].norm.bias.data.fill_(-_HEAD_START)
@@ -104,7 +104,7 @@ class CanLearner:
             _variance(norm).copy_(variance)
         return flatten(network), float(np.mean(losses))
 
-    def _loss(self, network: Network, windows: Rows, labels: Tensor) -> Tensor:
+    def _loss(self, network: Bnn, windows: Rows, labels: Tensor) -> Tensor:
         with torch.set_grad_enabled(not self.tuning):
             features = network.trunk(_images(windows))
         attack = labels > 0
@@ -113,7 +113,7 @@ class CanLearner:
         coarse = F.binary_cross_entropy_with_logits(alarms, attack.float(), cost / cost.mean())
         return coarse + F.cross_entropy(network.fine(features), labels)
 
-    def _false_lead(self, network: Network) -> float:
+    def _false_lead(self, network: Bnn) -> float:
         """By how much `normal` must gain for the test drives to pass with hardly an alarm.
 
         A few twins meet too few ECU phases to learn that. The fine stage takes the correction,
@@ -134,7 +134,7 @@ class CanLearner:
         leads = scores[:, 1:].amax(dim=1) - scores[:, 0]
         return float(leads.quantile(1 - tolerated / len(alarmed)))
 
-    def _visit(self, network: Network, visit: Callable[[nn.Module, Tensor], object]) -> None:
+    def _visit(self, network: Bnn, visit: Callable[[nn.Module, Tensor], object]) -> None:
         """Show each normalisation, first to last, its layer's mean sum on the reference."""
 
         def measure(norm: nn.Module, sums: Tensor) -> Tensor:
@@ -145,7 +145,7 @@ class CanLearner:
             first = self.reference[:, : _CENTRING_WINDOWS * SIDE]
             network(_images(first.reshape(-1, SIDE, first.shape[-1])))
 
-    def _loaded(self, weights: Weights) -> Network:
+    def _loaded(self, weights: Weights) -> Bnn:
         start = self.start
         network = _network(start.architecture, start.encoding.planes, len(start.classes))
         assign(network, weights)
@@ -153,14 +153,14 @@ class CanLearner:
 
 
 @lru_cache(maxsize=2)
-def _network(architecture: Architecture, planes: int, classes: int) -> Network:
+def _network(architecture: Architecture, planes: int, classes: int) -> Bnn:
     """Brevitas is slow to build one, and `assign` resets all that matters."""
-    return Network(architecture, planes, classes).eval()
+    return Bnn(architecture, planes, classes).eval()
 
 
 @contextmanager
 def _before_each_norm(
-    network: Network, change: Callable[[nn.Module, Tensor], Tensor]
+    network: Bnn, change: Callable[[nn.Module, Tensor], Tensor]
 ) -> Iterator[None]:
     with ExitStack() as hooks:
         for block in network.blocks.values():

@@ -18,18 +18,18 @@ from sim.can.frames import Label
 from twins.can_ids.encoder import Encoder, known_rows
 from twins.can_ids.encoding import SIDE, Encoding, Rows
 from twins.can_ids.exporters.shapes import shapes_of
+from twins.can_ids.federated.checks import attack_classes
 from twins.can_ids.federated.learner import CanLearner
-from twins.can_ids.federated.plan import attack_classes
 from twins.can_ids.federated.store import WindowStore
 from twins.can_ids.model import CanModel, load_model, save_model
 from twins.can_ids.recipe import CanTraining
 from twins.can_ids.runtime.detectors import NetworkDetector
-from twins.can_ids.runtime.truth import Truth
 from twins.can_ids.runtime.windows import Windows
 from twins.can_ids.settings import MonitorSettings
 from twins.can_ids.training.pipeline import untrained
 from twins.can_ids.training.simulated import Drives
 from twins.learning.task import Learner, Samples, Weights
+from twins.scoring.window_truth import Truth
 
 MODEL_FILE = "can_model.safetensors"
 _HELD_OUT_WINDOWS = 5_000

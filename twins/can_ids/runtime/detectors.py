@@ -13,7 +13,7 @@ from twins.can_ids.model import CanModel
 from twins.can_ids.runtime.engine import Engine, Verdicts
 
 
-class Detector(Protocol):
+class CanDetector(Protocol):
     """Watches several streams of frames, keeping each one's history between calls."""
 
     @property

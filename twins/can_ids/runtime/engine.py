@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from foundation.threads import in_threads, most_threads
 from twins.can_ids.encoding import SIDE, Rows
-from twins.can_ids.layers import Layer
+from twins.can_ids.layers import FoldedLayer
 from twins.can_ids.model import CanModel
 from twins.can_ids.runtime.grid import Grid
 from twins.can_ids.runtime.tables import ByteLayer, ImageLayers
@@ -47,7 +47,7 @@ class Engine:
         self._coarse = _chain(model.coarse, source)
         self._padded = Grid(source.side, source.channels, border=1)
         weights = model.scores.weights[:, :, None, None]
-        scores = Layer("fc1", weights, np.zeros(len(weights), np.int32), 1, 0, 1)
+        scores = FoldedLayer("fc1", weights, np.zeros(len(weights), np.int32), 1, 0, 1)
         self._fine = _chain((*model.fine, scores), self._padded)
 
     def judge(self, rows: Rows, starts: Starts | None = None) -> Verdicts:
@@ -110,7 +110,7 @@ class Engine:
         return best.astype(np.uint8)
 
 
-def _chain(layers: Sequence[Layer], source: Grid) -> list[XnorLayer]:
+def _chain(layers: Sequence[FoldedLayer], source: Grid) -> list[XnorLayer]:
     chain = []
     for layer in layers:
         chain.append(XnorLayer(layer, source))

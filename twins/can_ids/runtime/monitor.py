@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from accelerators.devices import read_device
 from accelerators.estimate import service
 from accelerators.float_work import FloatWork
-from accelerators.queue import Queues, Service, Stage
+from accelerators.queue import Queues, Service, WindowCost
 from accelerators.settings import AcceleratorSettings
 from foundation.units import SECOND
 from sim.attacks import Campaign
@@ -24,15 +24,15 @@ from sim.can.outages import Outages
 from sim.results.recorder import Recorder
 from twins.can_ids.exporters.shapes import shapes_of
 from twins.can_ids.model import load_model
-from twins.can_ids.runtime.alerts import Alerts
-from twins.can_ids.runtime.attribution import NO_ATTACK, attack_spans
-from twins.can_ids.runtime.detectors import Detector, NetworkDetector
-from twins.can_ids.runtime.fit import fit_car
-from twins.can_ids.runtime.rules import RuleDetector, Rules, learn_rules
-from twins.can_ids.runtime.scoreboard import Judged, Outcome, Scoreboard, Scored
-from twins.can_ids.runtime.truth import FrameTruth, Truth, window_truth
+from twins.can_ids.runtime.car_match import fit_car
+from twins.can_ids.runtime.detectors import CanDetector, NetworkDetector
+from twins.can_ids.runtime.rules import RuleDetector, TimingLimits, learn_rules
 from twins.can_ids.runtime.windows import Cutter, Windows
 from twins.can_ids.settings import RULES, WINDOW, MonitorSettings
+from twins.scoring.alerts import Alerts
+from twins.scoring.attribution import NO_ATTACK, attack_spans
+from twins.scoring.scoreboard import AlarmOutcome, Judged, Scoreboard, Scored
+from twins.scoring.window_truth import FrameTruth, Truth, window_truth
 
 _NOT_YET = np.iinfo(np.int64).max
 _RULE_OPERATIONS = 16 * WINDOW
@@ -41,7 +41,7 @@ _RULE_DRIVE_NS = 8 * SECOND
 _TIMES = ("start_ns", "end_ns", "delay_ns", "fill_ns", "queueing_ns", "inference_ns")
 
 
-def rules_for(car: Car) -> Rules:
+def rules_for(car: Car) -> TimingLimits:
     """The baseline, as its maker would learn it from attack-free test drives."""
     drives = (record_drive(car, (), _RULE_DRIVE_NS, seed) for seed in range(_RULE_DRIVES))
     # A played capture may bring attack frames of its own.
@@ -69,7 +69,7 @@ class Monitor:
         self._buses, self._recorder, self._end_ns = buses, recorder, 0
         self._stream_of = {vehicle: stream for stream, vehicle in enumerate(vehicles)}
 
-        self.detector: Detector
+        self.detector: CanDetector
         if settings.detector == RULES:
             self.detector, self._off = RuleDetector(rules_for(buses.car), count), False
             device = _rule_service(accelerator)
@@ -189,7 +189,7 @@ class Monitor:
         self._first_ids[begun["stream"]] = first_ids(begun)
 
     def _write_alerts(self, alerts: NDArray[Any], ids: NDArray[np.uint32]) -> None:
-        outcomes = np.array([outcome.name.lower() for outcome in Outcome])
+        outcomes = np.array([outcome.name.lower() for outcome in AlarmOutcome])
         self._alert_table.append(
             time_ns=alerts["time_ns"],
             end_ns=alerts["end_ns"],
@@ -223,5 +223,5 @@ def _rule_service(accelerator: AcceleratorSettings) -> Service:
     """The rules have no network to fold, so they run as plain code on the board's processor."""
     time_ns, added_j = FloatWork(accelerator).inference(_RULE_OPERATIONS, 1)
     idle_w = read_device(accelerator).power.idle
-    stage = Stage(time_ns, time_ns, added_j + idle_w * time_ns / SECOND)
+    stage = WindowCost(time_ns, time_ns, added_j + idle_w * time_ns / SECOND)
     return Service(stage, stage, idle_w)

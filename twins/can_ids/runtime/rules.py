@@ -31,7 +31,7 @@ _UNSEEN = -(2**62)
 
 
 @dataclass(frozen=True)
-class Rules:
+class TimingLimits:
     known_ids: NDArray[np.uint32]
     """Sorted keys, as in a model's encoding."""
     shortest_ns: NDArray[np.int64]
@@ -39,7 +39,7 @@ class Rules:
     """Both are 0 for an ID that keeps no such limit."""
 
 
-def learn_rules(logs: Iterable[Frames]) -> Rules:
+def learn_rules(logs: Iterable[Frames]) -> TimingLimits:
     """From stretches of attack-free traffic on one bus. No frame of them breaks the rules."""
     gaps: dict[int, list[NDArray[np.int64]]] = {}
     stopped_ns: dict[int, int] = {}
@@ -56,7 +56,9 @@ def learn_rules(logs: Iterable[Frames]) -> Rules:
             stopped_ns[key] = max(stopped_ns.get(key, 0), silent_ns)
     known = sorted(gaps)
     limits = [_limits(np.concatenate(gaps[key]), stopped_ns[key], running_ns) for key in known]
-    return Rules(np.array(known, np.uint32), *np.array(limits, np.int64).reshape(-1, 2).T.copy())
+    return TimingLimits(
+        np.array(known, np.uint32), *np.array(limits, np.int64).reshape(-1, 2).T.copy()
+    )
 
 
 def _between_pauses(log: Frames) -> Iterator[Frames]:
@@ -87,7 +89,7 @@ class RuleDetector:
 
     verdicts = VERDICTS
 
-    def __init__(self, rules: Rules, streams: int = 1) -> None:
+    def __init__(self, rules: TimingLimits, streams: int = 1) -> None:
         self._rules = rules
         self._seen_ns = np.full((streams, len(rules.known_ids)), _UNSEEN, np.int64)
         self._state = np.tile(np.array([_UNSEEN, -1, 0], np.int64), (streams, 1))

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from foundation.kernels import inlined, kernel
 from twins.can_ids.encoding import SIDE, Rows
-from twins.can_ids.layers import Layer, largest_weight
+from twins.can_ids.layers import FoldedLayer, largest_weight
 from twins.can_ids.runtime import simd
 from twins.can_ids.runtime.grid import Grid, aligned, widened
 from twins.can_ids.runtime.simd import QUARTER_BYTES, VECTOR_BYTES
@@ -77,7 +77,7 @@ class _Tables:
 class ImageLayers:
     """Conv1, and Conv2 too where tables give it exactly: `depth` says which."""
 
-    def __init__(self, conv1: Layer, conv2: Layer) -> None:
+    def __init__(self, conv1: FoldedLayer, conv2: FoldedLayer) -> None:
         outputs, planes = conv1.weights.shape[:2]
         sums = _signs(9) @ conv1.weights.reshape(outputs, planes, 9).transpose(1, 2, 0)
         if planes == 1 and (tables := _fused(sums[0] >= conv1.thresholds, conv2)).exact:
@@ -99,7 +99,7 @@ class ImageLayers:
         return output
 
 
-def _fused(fires: NDArray[np.bool_], conv2: Layer) -> _Tables:
+def _fused(fires: NDArray[np.bool_], conv2: FoldedLayer) -> _Tables:
     activations = np.full((_PADDING_CODE + 1, fires.shape[1]), -1, np.float32)
     activations[:_PADDING_CODE][fires] = 1
     return _Tables(activations @ conv2.weights.transpose(2, 3, 1, 0), conv2.thresholds)
@@ -109,7 +109,7 @@ class ByteLayer:
     """A 3×3 convolution in which each input byte picks a row. Use it only where it `suits`."""
 
     @staticmethod
-    def suits(layer: Layer, source: Grid) -> bool:
+    def suits(layer: FoldedLayer, source: Grid) -> bool:
         """Whether every sum fits a byte from one end or the other, and the tables are small."""
         outputs, inputs, size, _ = layer.weights.shape
         blocks, quarters = _blocks(outputs)
@@ -117,7 +117,7 @@ class ByteLayer:
         fits = 9 * inputs * largest_weight(layer.bits) <= 2 * _FULL
         return size == _RUNS and fits and table_bytes <= _MOST_TABLE_BYTES
 
-    def __init__(self, layer: Layer, source: Grid, border: int) -> None:
+    def __init__(self, layer: FoldedLayer, source: Grid, border: int) -> None:
         outputs = len(layer.weights)
         by_byte = widened(layer.weights.transpose(2, 3, 1, 0), 2, 8).reshape(_RUNS, -1, 8, outputs)
         self._tables = _Tables(_signs(8) @ by_byte, layer.thresholds)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foundation.kernels import inlined, kernel
-from twins.can_ids.layers import Layer, largest_weight
+from twins.can_ids.layers import FoldedLayer, largest_weight
 from twins.can_ids.runtime import simd
 from twins.can_ids.runtime.grid import Grid, aligned, widened
 from twins.can_ids.runtime.simd import VECTOR_BYTES, WORD_BYTES, WORD_LANES
@@ -22,7 +22,7 @@ _SEGMENT_BYTES = 10 * WORD_BYTES  # A byte counter gains at most 24 a word, so t
 class XnorLayer:
     """A layer packed for one input layout. Wider weights are a weighted sum of binary planes."""
 
-    def __init__(self, layer: Layer, source: Grid, border: int = 0) -> None:
+    def __init__(self, layer: FoldedLayer, source: Grid, border: int = 0) -> None:
         outputs, _, size, _ = layer.weights.shape
         corners = source.corners(size, layer.stride)
         self.output = Grid(len(corners), outputs, border)
@@ -65,7 +65,7 @@ class XnorLayer:
         return scaled // np.int32(self._scale)
 
 
-def _binary_planes(layer: Layer) -> tuple[list[NDArray[np.bool_]], list[int]]:
+def _binary_planes(layer: FoldedLayer) -> tuple[list[NDArray[np.bool_]], list[int]]:
     """±1 planes whose sum, weighted by the factors, is the weights, or twice wider ones."""
     if layer.bits == 1:
         return [layer.weights > 0], [1]

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from twins.can_ids.encoding import Rows, pixels
-from twins.can_ids.network import Network
-from twins.can_ids.training import shortcut
+from twins.can_ids.network import Bnn
+from twins.can_ids.training import fast_forward
 
 SETTLING_WINDOWS = 2048
 _SETTLING_BATCH = 256
@@ -27,24 +27,24 @@ def cosine(rate: float, done: float) -> float:
 class Descent:
     """Adam on both stages. The coarse head follows the trunk, and sends it no gradient."""
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Bnn) -> None:
         self.network = network
         self._device = network.blocks["conv1"].conv.weight.device
         self.optimiser = torch.optim.Adam(network.parameters(), fused=True)
 
     def step(self, windows: Rows, labels: NDArray[np.uint8], rate: float) -> None:
-        features = shortcut.trunk(self.network, windows)
+        features = fast_forward.trunk(self.network, windows)
         wanted = torch.tensor(labels, dtype=torch.int64, device=self._device)
-        loss = F.cross_entropy(shortcut.fine(self.network, features), wanted)
+        loss = F.cross_entropy(fast_forward.fine(self.network, features), wanted)
         self._apply(loss + self._coarse_loss(features.detach(), wanted), rate)
 
     def step_coarse(self, features: Tensor, labels: NDArray[np.uint8], rate: float) -> None:
-        """Only the coarse head learns, from `shortcut.trunk`'s features."""
+        """Only the coarse head learns, from `fast_forward.trunk`'s features."""
         wanted = torch.tensor(labels, device=self._device)
         self._apply(self._coarse_loss(features, wanted), rate)
 
     def _coarse_loss(self, features: Tensor, labels: Tensor) -> Tensor:
-        logits = shortcut.coarse(self.network, features)
+        logits = fast_forward.coarse(self.network, features)
         return F.binary_cross_entropy_with_logits(logits, (labels > 0).float())
 
     def _apply(self, loss: Tensor, rate: float) -> None:
@@ -57,7 +57,7 @@ class Descent:
 
 
 @torch.no_grad()
-def settle(network: Network, windows: Rows, layers: tuple[str, ...] | None = None) -> None:
+def settle(network: Bnn, windows: Rows, layers: tuple[str, ...] | None = None) -> None:
     """Measure the batch statistics of `layers`, by default all, and make ready for inference.
 
     Running averages would lag: one flipped weight moves a binary layer's mean by a whole step.

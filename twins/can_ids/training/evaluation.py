@@ -7,11 +7,11 @@ from numpy.typing import NDArray
 
 from twins.can_ids.model import CanModel
 from twins.can_ids.runtime.engine import Engine
-from twins.can_ids.training.windows import Windows
+from twins.can_ids.training.windows import LabelledWindows
 
 
 @dataclass(frozen=True)
-class Point:
+class OperatingPoint:
     """What both stages together would do at one coarse threshold, without the unknown head."""
 
     threshold: int
@@ -20,7 +20,7 @@ class Point:
     missed: int
 
 
-def confusion(model: CanModel, windows: Windows) -> NDArray[np.int64]:
+def confusion(model: CanModel, windows: LabelledWindows) -> NDArray[np.int64]:
     """Windows by true class (rows) and verdict (columns), both in the order of `verdicts`."""
     size = len(model.verdicts)
     verdicts = Engine(model).classify(windows.rows, windows.starts)
@@ -28,17 +28,17 @@ def confusion(model: CanModel, windows: Windows) -> NDArray[np.int64]:
     return np.bincount(cells, minlength=size * size).reshape(size, size)
 
 
-def accuracy(model: CanModel, windows: Windows) -> float:
+def accuracy(model: CanModel, windows: LabelledWindows) -> float:
     return float(confusion(model, windows).trace() / len(windows))
 
 
-def fine_accuracy(model: CanModel, windows: Windows) -> float:
+def fine_accuracy(model: CanModel, windows: LabelledWindows) -> float:
     """Of the five convolutions and FC1 alone, which is the paper's original model."""
     _, classes = Engine(model).both_stages(windows.rows, windows.starts)
     return float((classes == windows.labels).mean())
 
 
-def threshold_curve(model: CanModel, windows: Windows) -> list[Point]:
+def threshold_curve(model: CanModel, windows: LabelledWindows) -> list[OperatingPoint]:
     """A point for each threshold from the lowest coarse sum to one above the highest."""
     sums, classes = Engine(model).both_stages(windows.rows, windows.starts)
     attack, named = windows.labels > 0, classes > 0
@@ -51,4 +51,4 @@ def threshold_curve(model: CanModel, windows: Windows) -> list[Point]:
     missed = attack.sum() - alarmed(named & attack)
     errors = false_alarms + attack.sum() - alarmed(attack & (classes == windows.labels))
     table = np.column_stack([lowest + np.arange(span), errors, false_alarms, missed])
-    return [Point(*row) for row in table.tolist()]
+    return [OperatingPoint(*row) for row in table.tolist()]

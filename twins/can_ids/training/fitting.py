@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 
 from foundation.randomness import stream
 from twins.can_ids.model import CanModel
-from twins.can_ids.network import Network
+from twins.can_ids.network import Bnn
 from twins.can_ids.recipe import CanTraining
 from twins.can_ids.runtime.engine import Engine
 from twins.can_ids.training.augment import augmented
 from twins.can_ids.training.checkpoints import Arrays, Checkpoints, digest, section
 from twins.can_ids.training.descent import SETTLING_WINDOWS, Descent, best_device, cosine, settle
 from twins.can_ids.training.evaluation import fine_accuracy
-from twins.can_ids.training.windows import Splits, Windows
+from twins.can_ids.training.windows import LabelledWindows, Splits
 
 _LEG_WINDOWS = 20_000
 _SEARCHED_WINDOWS = 200_000
@@ -26,7 +26,7 @@ _EPOCHS_A_HALVING = 5
 
 
 @dataclass(frozen=True)
-class Job:
+class Workbench:
     """What every stage of training and pruning works from."""
 
     splits: Splits
@@ -36,13 +36,13 @@ class Job:
     progress: Callable[[str], None]
 
 
-def fit(model: CanModel, job: Job) -> CanModel:
+def fit(model: CanModel, job: Workbench) -> CanModel:
     """Train on from the model's weights, and keep the leg whose fine stage validates best."""
     recipe, training = job.recipe, job.splits.training
     shown = recipe.shown if recipe.epochs is None else recipe.epochs * len(training)
     legs = math.ceil(shown / _LEG_WINDOWS)
     steps = math.ceil(shown / legs / recipe.batch)
-    network = Network.of(model).to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network = Bnn.of(model).to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
     descent = Descent(network)
 
     key = _key(model, job)
@@ -82,7 +82,9 @@ def fit(model: CanModel, job: Job) -> CanModel:
     return best
 
 
-def mistakes(model: CanModel, windows: Windows, rng: np.random.Generator) -> NDArray[np.int64]:
+def mistakes(
+    model: CanModel, windows: LabelledWindows, rng: np.random.Generator
+) -> NDArray[np.int64]:
     """Places of windows that either stage gets wrong. The engine finds them far faster than
     gradient steps would meet them."""
     searched = np.sort(rng.choice(len(windows), min(len(windows), _SEARCHED_WINDOWS), False))
@@ -109,7 +111,7 @@ def _in_turn(total: int, first: int, count: int, seed: int) -> NDArray[np.int64]
     return passes[first % total :][:count]
 
 
-def _key(model: CanModel, job: Job) -> str:
+def _key(model: CanModel, job: Workbench) -> str:
     unread = {"pruning", "false_alarm_cost", "aftermath", "crowded_gaps"}
     settings = job.recipe.model_dump(mode="json", exclude=unread)
     data = [

@@ -10,12 +10,12 @@ from foundation.randomness import stream
 from twins.can_ids.encoding import SIDE
 from twins.can_ids.layers import COARSE, with_alarm_threshold
 from twins.can_ids.model import CanModel, UnknownHead
-from twins.can_ids.network import Network
-from twins.can_ids.training import shortcut
+from twins.can_ids.network import Bnn
+from twins.can_ids.training import fast_forward
 from twins.can_ids.training.augment import augmented
 from twins.can_ids.training.descent import SETTLING_WINDOWS, Descent, best_device, cosine, settle
 from twins.can_ids.training.evaluation import threshold_curve
-from twins.can_ids.training.fitting import Job, mistakes, with_revisits
+from twins.can_ids.training.fitting import Workbench, mistakes, with_revisits
 from twins.can_ids.training.windows import Splits
 
 _HEAD_WINDOWS = 20_000
@@ -27,7 +27,7 @@ _UNKNOWN_FALSE_ALARMS = 2e-4
 _NORMAL_WINDOWS = 100_000
 
 
-def finish(model: CanModel, job: Job) -> CanModel:
+def finish(model: CanModel, job: Workbench) -> CanModel:
     job.progress("training the coarse head on the frozen trunk")
     model = with_best_threshold(fit_coarse(model, job), job)
     if job.recipe.unknown_head:
@@ -35,16 +35,16 @@ def finish(model: CanModel, job: Job) -> CanModel:
     return model
 
 
-def fit_coarse(model: CanModel, job: Job) -> CanModel:
+def fit_coarse(model: CanModel, job: Workbench) -> CanModel:
     """Train FC2 and FC3 on normal against attack. No other layer changes."""
     recipe, training, rng = job.recipe, job.splits.training, stream(job.seed, "coarse head")
     picked = rng.permutation(len(training))[: min(_HEAD_WINDOWS, recipe.shown)]
     windows = training[with_revisits(picked, mistakes(model, training, rng), recipe.revisit, rng)]
     images = augmented(windows.images(), recipe, rng)
-    network = Network.of(model).to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network = Bnn.of(model).to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
     with torch.no_grad():
         batches = np.array_split(images, max(1, len(images) // _FROZEN_BATCH))
-        features = torch.cat([shortcut.trunk(network, batch).bool() for batch in batches])
+        features = torch.cat([fast_forward.trunk(network, batch).bool() for batch in batches])
 
     descent = Descent(network.train())
     passes = np.concatenate([rng.permutation(len(images)) for _ in range(_HEAD_EPOCHS)])
@@ -56,7 +56,7 @@ def fit_coarse(model: CanModel, job: Job) -> CanModel:
     return replace(model, parameters=network.export())
 
 
-def with_best_threshold(model: CanModel, job: Job) -> CanModel:
+def with_best_threshold(model: CanModel, job: Workbench) -> CanModel:
     """The coarse threshold that costs least on validation; of several, the middle one.
 
     False alarms come in clusters, from a few drives' phases. Validation has too few drives to

@@ -12,25 +12,25 @@ from twins.can_ids.encoder import known_rows
 from twins.can_ids.encoding import Encoding
 from twins.can_ids.layers import Architecture
 from twins.can_ids.model import CanModel
-from twins.can_ids.network import Network
+from twins.can_ids.network import Bnn
 from twins.can_ids.recipe import CanTraining
 from twins.can_ids.training.checkpoints import Checkpoints
-from twins.can_ids.training.fitting import Job, fit
+from twins.can_ids.training.fitting import Workbench, fit
 from twins.can_ids.training.heads import finish
 from twins.can_ids.training.pruning import Cut, prune_channels
-from twins.can_ids.training.sources import Source
-from twins.can_ids.training.windows import Windows
+from twins.can_ids.training.sources import DataSource
+from twins.can_ids.training.windows import LabelledWindows
 
 
 def prepare(
-    source: Source,
+    source: DataSource,
     encoding: Encoding,
     classes: Sequence[str],
     recipe: CanTraining,
     seed: int,
     checkpoints: Checkpoints,
     progress: Callable[[str], None],
-) -> Job:
+) -> Workbench:
     """Cut the windows, and keep for training those that are distinct and show their class."""
     if len(classes) < 2:
         raise InputError("there is no attack to learn: give CAN attacks, or logs that hold some")
@@ -55,10 +55,10 @@ def prepare(
             "for a sparse attack, or one that leaves IDs alone, set can_training.image=plus"
         )
     progress(", ".join(f"{count:,} {name}" for name, count in zip(classes, counts, strict=True)))
-    return Job(replace(splits, training=training), recipe, seed, checkpoints, progress)
+    return Workbench(replace(splits, training=training), recipe, seed, checkpoints, progress)
 
 
-def telling(windows: Windows, encoding: Encoding, faintest: int) -> Windows:
+def telling(windows: LabelledWindows, encoding: Encoding, faintest: int) -> LabelledWindows:
     """Without the attack windows that look normal, which could only teach false alarms."""
     if encoding.habits is None:
         shows = windows.attack_frames >= faintest
@@ -74,17 +74,17 @@ def untrained(
     architecture = Architecture(recipe.channels, recipe.hidden, recipe.coarse_bits)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(stream_key(seed, "initial weights"))
-        network = Network(architecture, encoding.planes, len(classes))
+        network = Bnn(architecture, encoding.planes, len(classes))
     return CanModel(architecture, tuple(classes), encoding, network.export())
 
 
 def train(
-    source: Source,
+    source: DataSource,
     recipe: CanTraining,
     seed: int,
     checkpoints: Checkpoints,
     progress: Callable[[str], None],
-) -> tuple[CanModel, Job]:
+) -> tuple[CanModel, Workbench]:
     progress("learning the car's IDs")
     encoding = source.encoding()
     job = prepare(source, encoding, source.classes, recipe, seed, checkpoints, progress)
@@ -95,12 +95,12 @@ def train(
 
 def prune(
     model: CanModel,
-    source: Source,
+    source: DataSource,
     recipe: CanTraining,
     seed: int,
     checkpoints: Checkpoints,
     progress: Callable[[str], None],
-) -> tuple[CanModel, list[Cut], Job]:
+) -> tuple[CanModel, list[Cut], Workbench]:
     """The model itself is returned if no cut stays within the tolerance."""
     job = prepare(source, model.encoding, model.classes, recipe, seed, checkpoints, progress)
     pruned, cuts = prune_channels(model, job)

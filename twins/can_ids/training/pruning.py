@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from foundation.randomness import stream, stream_key
 from twins.can_ids.layers import CONVOLUTIONS, FINE, TRUNK, latent, quantise
 from twins.can_ids.model import CanModel
-from twins.can_ids.network import Network
+from twins.can_ids.network import Bnn
 from twins.can_ids.training.descent import best_device, settle
 from twins.can_ids.training.evaluation import accuracy, fine_accuracy
-from twins.can_ids.training.fitting import Job, fit
+from twins.can_ids.training.fitting import Workbench, fit
 from twins.can_ids.training.heads import finish
 
 RATIOS = tuple(tenths / 10 for tenths in range(1, 10))
@@ -58,14 +58,14 @@ def narrowed(model: CanModel, channels: Sequence[int]) -> CanModel:
     return replace(model, architecture=architecture, parameters=parameters)
 
 
-def accuracy_without(model: CanModel, layer: int, ratio: float, job: Job) -> float:
+def accuracy_without(model: CanModel, layer: int, ratio: float, job: Workbench) -> float:
     """Validation accuracy with `ratio` of one layer's channels cut, before any fine-tuning."""
     rng = stream(job.seed, "sensitivity")
     channels = list(model.architecture.channels)
     channels[layer] = _remaining(channels[layer], ratio)
     cut = narrowed(model, channels)
     if job.recipe.pruning.renormalise:
-        network = Network.of(cut).to(best_device())
+        network = Bnn.of(cut).to(best_device())
         settle(
             network,
             job.splits.training.sample(_RENORMALISING_WINDOWS, stream(job.seed, "norms")).images(),
@@ -74,7 +74,7 @@ def accuracy_without(model: CanModel, layer: int, ratio: float, job: Job) -> flo
     return fine_accuracy(cut, job.splits.validation.sample(_SENSITIVITY_WINDOWS, rng))
 
 
-def next_channels(model: CanModel, job: Job) -> tuple[int, ...]:
+def next_channels(model: CanModel, job: Workbench) -> tuple[int, ...]:
     """Each layer cut by the last ratio before accuracy first falls under the threshold."""
     pruning = job.recipe.pruning
     channels = list(model.architecture.channels)
@@ -88,7 +88,7 @@ def next_channels(model: CanModel, job: Job) -> tuple[int, ...]:
     return tuple(channels)
 
 
-def prune_channels(model: CanModel, job: Job) -> tuple[CanModel, list[Cut]]:
+def prune_channels(model: CanModel, job: Workbench) -> tuple[CanModel, list[Cut]]:
     """The narrowest model within the tolerance, and every cut tried, the original first."""
     pruning = job.recipe.pruning
     recipe = job.recipe.model_copy(update={"shown": pruning.shown, "epochs": pruning.epochs})
@@ -123,7 +123,7 @@ def _remaining(channels: int, ratio: float) -> int:
     return max(1, channels - int(channels * ratio + 1e-9))
 
 
-def _measured(model: CanModel, job: Job, least: float) -> Cut:
+def _measured(model: CanModel, job: Workbench, least: float) -> Cut:
     measure = accuracy if job.recipe.pruning.both_stages else fine_accuracy
     reached = measure(model, job.splits.validation)
     weights = model.weight_count(CONVOLUTIONS)

@@ -20,14 +20,14 @@ from twins.can_ids.model import NORMAL
 from twins.can_ids.recipe import CLASS_NAME, CanTraining
 from twins.can_ids.runtime.rules import RuleDetector, learn_rules
 from twins.can_ids.training.sources import class_names
-from twins.can_ids.training.stretches import (
+from twins.can_ids.training.splits import (
     FEWEST_WINDOWS,
     TEST,
     TRAINING,
     cut_stretches,
     window_kinds,
 )
-from twins.can_ids.training.survey import Survey
+from twins.can_ids.training.traffic_profile import TrafficProfile
 from twins.can_ids.training.windows import Splits, Spool
 
 _FEWEST_FRAMES = 2 * SIDE * FEWEST_WINDOWS
@@ -126,7 +126,7 @@ class Logs:
         return {"data": "logs", "frames": list(zip(names, self._sizes, strict=True))}
 
     def encoding(self) -> Encoding:
-        survey = Survey()
+        survey = TrafficProfile()
         for index in range(len(self._logs)):
             for role, frames in self._stretches(index):
                 if role == TRAINING:

@@ -8,17 +8,17 @@ import numpy as np
 import plotly.graph_objects as go
 from numpy.typing import NDArray
 
+from foundation.report import Section
 from foundation.units import HOUR
-from sim.replay.report import Section
 from twins.can_ids.layers import CONVOLUTIONS
 from twins.can_ids.model import CanModel
 from twins.can_ids.runtime.metrics import binary_scores, class_scores, ratio
 from twins.can_ids.training.evaluation import confusion, threshold_curve
 from twins.can_ids.training.pruning import Cut
-from twins.can_ids.training.windows import Windows
+from twins.can_ids.training.windows import LabelledWindows
 
 
-def scores(model: CanModel, windows: Windows) -> dict[str, Any]:
+def scores(model: CanModel, windows: LabelledWindows) -> dict[str, Any]:
     """`detection` scores alarms whatever class they name, as does `rules`, the baseline."""
     counts = confusion(model, windows)
     attack, alarms = windows.labels > 0, windows.rule_alarms

@@ -21,10 +21,10 @@ from twins.can_ids.encoder import Encoder
 from twins.can_ids.encoding import SIDE, Encoding, id_keys
 from twins.can_ids.model import NORMAL
 from twins.can_ids.recipe import CanTraining
-from twins.can_ids.runtime.rules import RuleDetector, Rules, learn_rules
+from twins.can_ids.runtime.rules import RuleDetector, TimingLimits, learn_rules
 from twins.can_ids.training.sources import class_names
-from twins.can_ids.training.survey import Survey
-from twins.can_ids.training.windows import Splits, Spool, Windows
+from twins.can_ids.training.traffic_profile import TrafficProfile
+from twins.can_ids.training.windows import LabelledWindows, Splits, Spool
 
 _USUAL_ATTACK_NS = 4 * SECOND
 _LONGEST_ATTACK_NS = 10 * SECOND
@@ -75,7 +75,7 @@ class Drives:
         }
 
     def encoding(self) -> Encoding:
-        survey = Survey()
+        survey = TrafficProfile()
         drives = _HABIT_DRIVES if self.recipe.image == "plus" else _SURVEY_DRIVES
         survey.admit(_keys(self.car))
         for frames in self._normal_traffic(drives):
@@ -98,7 +98,7 @@ class Drives:
         least: int,
         shift: int = SIDE,
         varied: bool = False,
-    ) -> Windows:
+    ) -> LabelledWindows:
         """At least `least` windows, from drives that no other `purpose` has.
 
         The attacks take turns with an attack-free drive. Each runs as written, or, if `varied`,
@@ -140,7 +140,7 @@ class Drives:
             yield self._record([], _SURVEY_DRIVE_NS, rng, lossy=False)[0]
 
     @cached_property
-    def _rules(self) -> Rules:
+    def _rules(self) -> TimingLimits:
         return learn_rules(self._normal_traffic(_SURVEY_DRIVES))
 
     @property

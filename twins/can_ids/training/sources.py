@@ -11,7 +11,7 @@ from twins.can_ids.training.windows import Splits
 MOST_CLASSES = 64
 
 
-class Source(Protocol):
+class DataSource(Protocol):
     @property
     def classes(self) -> tuple[str, ...]:
         """`normal`, then the attacks that it holds."""

@@ -19,7 +19,7 @@ _CALM_FRAMES = 10 * SIDE
 
 
 @dataclass(frozen=True)
-class Windows:
+class LabelledWindows:
     rows: Rows
     starts: NDArray[np.int64]
     labels: NDArray[np.uint8]
@@ -35,7 +35,7 @@ class Windows:
     def __len__(self) -> int:
         return len(self.starts)
 
-    def __getitem__(self, picked: slice | NDArray[Any]) -> "Windows":
+    def __getitem__(self, picked: slice | NDArray[Any]) -> "LabelledWindows":
         return replace(
             self,
             starts=self.starts[picked],
@@ -50,11 +50,11 @@ class Windows:
         images: Rows = self.rows[self.starts[:, None] + np.arange(SIDE)]
         return images
 
-    def sample(self, count: int, rng: np.random.Generator) -> "Windows":
+    def sample(self, count: int, rng: np.random.Generator) -> "LabelledWindows":
         """At most `count` of them, in random order."""
         return self[rng.choice(len(self), min(count, len(self)), replace=False)]
 
-    def distinct(self) -> "Windows":
+    def distinct(self) -> "LabelledWindows":
         """The first of each set of equal images that have the same label."""
         _, first = np.unique(_digests(self.rows, self.starts) + self.labels, return_index=True)
         return self[np.sort(first)]
@@ -105,7 +105,7 @@ class Spool:
         self._duration_ns += int(gaps[np.abs(gaps) <= SECOND].sum())
         self.count += len(starts)
 
-    def windows(self) -> Windows:
+    def windows(self) -> LabelledWindows:
         """All that was added, which must be at least one window."""
         with self._file:
             self._file.flush()
@@ -114,16 +114,18 @@ class Spool:
             np.concatenate, zip(*self._columns, strict=True)
         )
         step_ns = self._duration_ns * self._shift / self._frames
-        return Windows(np.asarray(rows), starts, labels, attack_frames, calm, alarms, step_ns)
+        return LabelledWindows(
+            np.asarray(rows), starts, labels, attack_frames, calm, alarms, step_ns
+        )
 
 
 @dataclass(frozen=True)
 class Splits:
     """Cut from separate drives, or from separate stretches of time."""
 
-    training: Windows
-    validation: Windows
-    test: Windows
+    training: LabelledWindows
+    validation: LabelledWindows
+    test: LabelledWindows
 
 
 @kernel

@@ -3,7 +3,7 @@
 import torch
 
 from twins.learning.fused.matmul import Floats
-from twins.learning.fused.plan import Call, exact_product
+from twins.learning.fused.passes import Call, exact_product
 
 # Below this many multiply-accumulates, rounding the operands costs more than the product.
 _SMALLEST = 1 << 20

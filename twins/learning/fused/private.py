@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 
 from twins.learning.fused import kernels
 from twins.learning.fused.matmul import Floats
-from twins.learning.fused.plan import Plan
+from twins.learning.fused.passes import Passes
 
 LANES_AT_ONCE = 128
 """A private batch is large. Taken in parts of this size, it stays in cache."""
 
 
-def clipped_sum(plan: Plan, x: Floats, y: NDArray[np.intp], clip: float) -> float:
+def clipped_sum(plan: Passes, x: Floats, y: NDArray[np.intp], clip: float) -> float:
     """Set the plan's gradient to the sum of the samples' clipped gradients; return their loss."""
     plan.gradient.fill(0)
     total, loss = np.zeros_like(plan.gradient), 0.0

@@ -1,4 +1,4 @@
-"""Training and inference through a `Plan`."""
+"""Training and inference through a `Passes`."""
 
 from collections.abc import Iterator
 from functools import lru_cache
@@ -9,25 +9,25 @@ from foundation.randomness import stream
 from twins.learning.batches import batches_an_epoch, check_labels, class_weights, epoch_orders
 from twins.learning.fused import kernels
 from twins.learning.fused.matmul import Floats, aligned
-from twins.learning.fused.plan import Plan
+from twins.learning.fused.passes import Passes
 from twins.learning.fused.private import LANES_AT_ONCE, clipped_sum
-from twins.learning.layers import Network
+from twins.learning.layers import FloatNetwork
 from twins.learning.task import BLANK, Recipe, Samples, Weights
 
 _INFERENCE_BATCH = 64
 
 
 @lru_cache(maxsize=8)
-def plan_for(network: Network, batch_size: int, training: bool, bf16: bool = False) -> Plan:
+def plan_for(network: FloatNetwork, batch_size: int, training: bool, bf16: bool = False) -> Passes:
     if bf16:
         from twins.learning.fused.bf16 import rounded_product
 
-        return Plan(network, batch_size, training, rounded_product)
-    return Plan(network, batch_size, training)
+        return Passes(network, batch_size, training, rounded_product)
+    return Passes(network, batch_size, training)
 
 
 def train(
-    network: Network, weights: Weights, samples: Samples, recipe: Recipe, bf16: bool = False
+    network: FloatNetwork, weights: Weights, samples: Samples, recipe: Recipe, bf16: bool = False
 ) -> tuple[Weights, float]:
     """Adam from a fresh state. Returns the new weights and the last epoch's mean loss."""
     if recipe.clip is None:
@@ -52,7 +52,7 @@ def train(
     return plan.unload(), sum(losses[-len(losses) // recipe.epochs :]) / len(samples)
 
 
-def scores(network: Network, weights: Weights, x: Floats) -> Floats:
+def scores(network: FloatNetwork, weights: Weights, x: Floats) -> Floats:
     """(samples, classes). A sample's scores do not depend on which others come with it."""
     plan = plan_for(network, _INFERENCE_BATCH, False)
     plan.load(weights)
@@ -64,7 +64,7 @@ def scores(network: Network, weights: Weights, x: Floats) -> Floats:
     return out
 
 
-def _gradients(plan: Plan, samples: Samples, recipe: Recipe) -> Iterator[float]:
+def _gradients(plan: Passes, samples: Samples, recipe: Recipe) -> Iterator[float]:
     """Leave each batch's mean gradient in the plan, and yield its summed loss."""
     x, labels = _rows(samples.x), samples.y.astype(np.intp)
     weight = class_weights(labels, len(plan.scores), recipe.balance)
@@ -80,7 +80,7 @@ def _gradients(plan: Plan, samples: Samples, recipe: Recipe) -> Iterator[float]:
             yield len(y) * loss
 
 
-def private_gradients(plan: Plan, samples: Samples, recipe: Recipe) -> Iterator[float]:
+def private_gradients(plan: Passes, samples: Samples, recipe: Recipe) -> Iterator[float]:
     """As `_gradients`, clipped and noised. Each sample joins each batch by its own draw."""
     assert recipe.clip is not None
     x, labels = _rows(samples.x), samples.y.astype(np.intp)

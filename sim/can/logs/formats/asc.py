@@ -37,7 +37,7 @@ from sim.can.logs.building import (
 )
 from sim.can.logs.fields import Column, Integers, Mask, Rows
 from sim.can.logs.printing import beside, digits, lines, only, payload, seconds
-from sim.can.logs.source import Source
+from sim.can.logs.source import LogFile
 from sim.can.logs.splitting import split_words
 from sim.can.settings import LARGEST_STANDARD_ID
 
@@ -50,7 +50,7 @@ _LONGEST_HEXLIKE_NAME = 6
 _FLAG_REMOTE, _FLAG_FD, _FLAG_BIT_RATE_SWITCH, _FLAG_ERROR_PASSIVE = 0x10, 0x1000, 0x2000, 0x4000
 
 
-def _open(source: Source) -> Iterator[Frames] | None:
+def _open(source: LogFile) -> Iterator[Frames] | None:
     settings = source.find(_BASE)
     first = settings or source.find(_FRAME)
     if first is None:
@@ -67,7 +67,7 @@ def _open(source: Source) -> Iterator[Frames] | None:
 
 
 class _Reader:
-    def __init__(self, source: Source, base: int, relative: bool, origin_ns: int) -> None:
+    def __init__(self, source: LogFile, base: int, relative: bool, origin_ns: int) -> None:
         self._source = source
         self._base = base
         self._relative = relative

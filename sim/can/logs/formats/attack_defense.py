@@ -11,11 +11,11 @@ from sim.can.frames import Frames, Label
 from sim.can.logs.building import LogFormat, fd_if_long, hex_id, make_frames
 from sim.can.logs.fields import Rows, wrong_length
 from sim.can.logs.labels import LABEL_WORDS
-from sim.can.logs.source import Source
-from sim.can.logs.tables import Table, find_table
+from sim.can.logs.source import LogFile
+from sim.can.logs.tables import CsvTable, find_table
 
 
-def _open(source: Source) -> Iterator[Frames] | None:
+def _open(source: LogFile) -> Iterator[Frames] | None:
     table = find_table(source, "timestamp", "arbitrationid", "dlc", "data")
     table = table or find_table(source, "arbitrationid", "subclass")
     # python-can's own CSV has these four names too, but its data is Base64.
@@ -24,7 +24,7 @@ def _open(source: Source) -> Iterator[Frames] | None:
     return table.frames(lambda rows: _parse(rows, table))
 
 
-def _parse(rows: Rows, table: Table) -> Frames:
+def _parse(rows: Rows, table: CsvTable) -> Frames:
     time_ns = table.column(rows, "timestamp").time_ns()
     can_id, flags = hex_id(table.column(rows, "arbitrationid"))
     length = table.column(rows, "dlc").number("length", 64)

@@ -15,9 +15,9 @@ from foundation.errors import InputError
 from foundation.units import MILLISECOND
 from sim.can.frames import Frames
 from sim.can.logs.building import BusNumbers, LogFormat, Writer, clock_origin, refuse
-from sim.can.logs.fields import MARGIN, Block, Integers
+from sim.can.logs.fields import MARGIN, Integers, TextBlock
 from sim.can.logs.formats.blf_objects import decode_objects, encode_objects
-from sim.can.logs.source import Source
+from sim.can.logs.source import LogFile
 
 # Signature, size, versions, file size, unpacked size, object counts, start and stop.
 _FILE_HEADER = struct.Struct("<4sL8sQQLL16s16s")
@@ -36,11 +36,11 @@ _LONGEST_PADDING = 4
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
-def _open(source: Source) -> Iterator[Frames] | None:
+def _open(source: LogFile) -> Iterator[Frames] | None:
     return _read(source) if source.head.startswith(b"LOGG") else None
 
 
-def _read(source: Source) -> Iterator[Frames]:
+def _read(source: LogFile) -> Iterator[Frames]:
     numbers = BusNumbers(source)
     waiting = b""
     count = 0
@@ -104,11 +104,11 @@ def _unpack(container: bytes) -> bytes:
     return unpacked
 
 
-def _find_objects(stream: bytes) -> tuple[Block, bytes]:
+def _find_objects(stream: bytes) -> tuple[TextBlock, bytes]:
     """The whole objects that open `stream`, and the bytes after them."""
     text = np.frombuffer(stream, np.uint8)
     start = np.flatnonzero(text[: max(len(text) - _OBJECT.size + 1, 0)] == ord("L"))
-    block = Block(stream + bytes(MARGIN), start, start)
+    block = TextBlock(stream + bytes(MARGIN), start, start)
     start = start[block.at(start, "S4") == b"LOBJ"]
     end = start + block.at(start + 8, "<u4")
     chain = _follow(start, end)
@@ -121,7 +121,7 @@ def _find_objects(stream: bytes) -> tuple[Block, bytes]:
     rest = stream[end[whole].max(initial=0) :]
     if whole.all() and len(rest) >= _OBJECT.size + _LONGEST_PADDING:
         raise ValueError("no object starts where one should")
-    return Block(block.raw, start[whole], end[whole]), rest
+    return TextBlock(block.raw, start[whole], end[whole]), rest
 
 
 def _follow(start: Integers, end: Integers) -> np.ndarray:

@@ -15,7 +15,7 @@ from sim.can.frames import (
     Frames,
 )
 from sim.can.logs.building import FD_LENGTHS, LARGEST_ID, BusNumbers, in_file_order, make_frames
-from sim.can.logs.fields import Block, Integers, payload_width
+from sim.can.logs.fields import Integers, TextBlock, payload_width
 
 
 def _record(size: int, /, **fields: tuple[int, str]) -> np.dtype[np.void]:
@@ -49,7 +49,7 @@ _FD_BITS = {FD: 1, BIT_RATE_SWITCH: 2, ERROR_PASSIVE: 4}
 _FD_64_BITS = {REMOTE: 0x10, FD: 0x1000, BIT_RATE_SWITCH: 0x2000, ERROR_PASSIVE: 0x4000}
 
 
-def decode_objects(objects: Block, origin_ns: int, numbers: BusNumbers) -> Frames:
+def decode_objects(objects: TextBlock, origin_ns: int, numbers: BusNumbers) -> Frames:
     """The frames among the objects. Raises ValueError if one is too short for its type."""
     header = objects.at(objects.start, _HEADER)
     time_ns = origin_ns + header["time"] * np.where(
@@ -68,7 +68,7 @@ def decode_objects(objects: Block, origin_ns: int, numbers: BusNumbers) -> Frame
             if (objects.end[chosen] - body[chosen] < least).any():
                 raise ValueError("a frame's object is too short")
             frames = decode(
-                Block(objects.raw, objects.start[chosen], objects.end[chosen]), body[chosen]
+                TextBlock(objects.raw, objects.start[chosen], objects.end[chosen]), body[chosen]
             )
             frames.time_ns[:] = time_ns[chosen]
             frames.bus[:] = _buses(objects.at(body[chosen], channel_type), numbers)
@@ -80,19 +80,19 @@ def _buses(channel: NDArray[Any], numbers: BusNumbers) -> NDArray[np.uint8]:
     return numbers.assign(channel, lambda row: str(int(channel[row]) - 1))
 
 
-def _classic(objects: Block, body: Integers) -> Frames:
+def _classic(objects: TextBlock, body: Integers) -> Frames:
     record = objects.at(body, _CLASSIC)
     flags = _flags(record["flags"], {REMOTE: _REMOTE_BIT})
     return _frames(objects, body + _CLASSIC.itemsize, record, flags, 8)
 
 
-def _fd(objects: Block, body: Integers) -> Frames:
+def _fd(objects: TextBlock, body: Integers) -> Frames:
     record = objects.at(body, _FD)
     flags = _flags(record["flags"], {REMOTE: _REMOTE_BIT}) | _flags(record["fd_flags"], _FD_BITS)
     return _frames(objects, body + _FD.itemsize, record, flags, record["length"])
 
 
-def _fd_64(objects: Block, body: Integers) -> Frames:
+def _fd_64(objects: TextBlock, body: Integers) -> Frames:
     record = objects.at(body, _FD_64)
     data_at = body + _FD_64.itemsize
     # An object may stop short of its stated length, and Vector's tools then read zeros.
@@ -101,7 +101,7 @@ def _fd_64(objects: Block, body: Integers) -> Frames:
     return _frames(objects, data_at, record, _flags(record["flags"], _FD_64_BITS), present)
 
 
-def _error(objects: Block, body: Integers) -> Frames:
+def _error(objects: TextBlock, body: Integers) -> Frames:
     return make_frames(body, 0, ERROR_FRAME, 0)
 
 
@@ -110,7 +110,7 @@ def _flags(bits: NDArray[Any], meanings: dict[int, int]) -> Integers:
 
 
 def _frames(
-    objects: Block, data_at: Integers, record: NDArray[np.void], flags: Integers, present: Any
+    objects: TextBlock, data_at: Integers, record: NDArray[np.void], flags: Integers, present: Any
 ) -> Frames:
     code = record["code"]
     length = np.where(flags & FD, FD_LENGTHS.take(code, mode="clip"), np.minimum(code, 8))

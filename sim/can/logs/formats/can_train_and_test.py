@@ -6,18 +6,18 @@ from sim.can.frames import Frames
 from sim.can.logs.building import LogFormat, fd_if_long, hex_id, make_frames
 from sim.can.logs.fields import Rows
 from sim.can.logs.labels import YES_OR_NO
-from sim.can.logs.source import Source
-from sim.can.logs.tables import Table, find_table
+from sim.can.logs.source import LogFile
+from sim.can.logs.tables import CsvTable, find_table
 
 
-def _open(source: Source) -> Iterator[Frames] | None:
+def _open(source: LogFile) -> Iterator[Frames] | None:
     table = find_table(source, "datafield") or find_table(source, "arbitrationid", "attack")
     if table and "dlc" in table and "datafield" not in table:
         return None
     return table.frames(lambda rows: _parse(rows, table)) if table else None
 
 
-def _parse(rows: Rows, table: Table) -> Frames:
+def _parse(rows: Rows, table: CsvTable) -> Frames:
     time_ns = table.column(rows, "timestamp").time_ns()
     can_id, flags = hex_id(table.column(rows, "arbitrationid"))
     data, length = table.column(rows, "datafield").payload()

@@ -28,7 +28,7 @@ from sim.can.logs.building import (
 )
 from sim.can.logs.fields import Column, Integers, Rows
 from sim.can.logs.printing import digits, lines, only, payload, seconds
-from sim.can.logs.source import Source
+from sim.can.logs.source import LogFile
 from sim.can.logs.splitting import split_words
 
 _ROW = re.compile(r"\s*\(\S+\)\s+\S+\s+[\da-f]+#", re.I)
@@ -55,7 +55,7 @@ def socketcan_id(column: Column) -> tuple[Integers, Integers]:
     return can_id & LARGEST_ID, np.where(error, ERROR_FRAME, EXTENDED * (column.size > 3))
 
 
-def _open(source: Source) -> Iterator[Frames] | None:
+def _open(source: LogFile) -> Iterator[Frames] | None:
     if not source.find(_ROW):
         return None
     numbers = BusNumbers(source)

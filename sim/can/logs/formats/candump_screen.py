@@ -10,14 +10,14 @@ from sim.can.frames import BIT_RATE_SWITCH, ERROR_PASSIVE, FD, REMOTE, Frames
 from sim.can.logs.building import BusNumbers, LogFormat, check_lengths, make_frames
 from sim.can.logs.fields import Rows, wrong_length
 from sim.can.logs.formats.candump import bracketed_time, interface_buses, socketcan_id
-from sim.can.logs.source import Source
+from sim.can.logs.source import LogFile
 from sim.can.logs.splitting import split_words
 
 _ROW = re.compile(r"\s*(\(\S+\))?\s*\S+\s+(?:[RT]X \S \S\s+)?[\da-f]{3,8}\s+\[\d+\]", re.I)
 _TIME = re.compile(r"\s*\((\d+\.\d+)\)")
 
 
-def _open(source: Source) -> Iterator[Frames] | None:
+def _open(source: LogFile) -> Iterator[Frames] | None:
     if not (row := source.find(_ROW)):
         return None
     if row[1] is None:
@@ -32,7 +32,7 @@ def _open(source: Source) -> Iterator[Frames] | None:
     return source.parse(split_words, lambda rows: _parse(rows, numbers), source.skip_titles(_ROW))
 
 
-def _has_gaps_for_times(source: Source) -> bool:
+def _has_gaps_for_times(source: LogFile) -> bool:
     """Gaps are short, and fall about as often as they rise. Times seldom fall."""
     times = [float(time[1]) for line in source.head_lines if (time := _TIME.match(line))]
     falls = sum(later < earlier for earlier, later in pairwise(times))

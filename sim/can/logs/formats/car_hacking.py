@@ -26,7 +26,7 @@ from sim.can.logs.building import (
 )
 from sim.can.logs.fields import Integers, Rows, wrong_length
 from sim.can.logs.headers import refuse_other_header, refuse_whole_times
-from sim.can.logs.source import Source
+from sim.can.logs.source import LogFile
 from sim.can.logs.splitting import split_cells
 
 _ROW = re.compile(
@@ -59,7 +59,7 @@ _FLAGS = {"R": Label.NORMAL, "T": Label.INJECTED}
 _FIRST_BYTE = 3
 
 
-def _open(source: Source) -> Iterator[Frames] | None:
+def _open(source: LogFile) -> Iterator[Frames] | None:
     if not (row := source.find(_ROW)):
         return None
     opening = [line for line in source.head_lines if _ROW.match(line)]

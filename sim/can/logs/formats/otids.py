@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from sim.can.frames import REMOTE, Frames
 from sim.can.logs.building import LogFormat, hex_id, make_frames
 from sim.can.logs.fields import Rows, wrong_length
-from sim.can.logs.source import Source
+from sim.can.logs.source import LogFile
 from sim.can.logs.splitting import split_words
 
 _ROW = re.compile(r"\s*Timestamp:\s+\S+\s+ID:", re.I)
@@ -17,7 +17,7 @@ _CAPTIONS = {0: "Timestamp:", 2: "ID:", 5: "DLC:"}
 _FIRST_BYTE = 7
 
 
-def _open(source: Source) -> Iterator[Frames] | None:
+def _open(source: LogFile) -> Iterator[Frames] | None:
     if not source.find(_ROW):
         return None
     return source.parse(split_words, _parse, source.skip_titles(_ROW), stateless=True)

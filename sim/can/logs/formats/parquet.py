@@ -20,7 +20,7 @@ from sim.can.logs.building import (
 )
 from sim.can.logs.fields import payload_width
 from sim.can.logs.labels import parse_label
-from sim.can.logs.source import Source
+from sim.can.logs.source import LogFile
 
 _NUMBERS = ("time_ns", "can_id", "flags", "length", "bus")
 _REQUIRED = ("time_ns", "can_id", "data")
@@ -75,11 +75,11 @@ def _labels(batch: Any) -> Any:
     return np.array(labels, np.uint8)[encoded.indices.to_numpy()]
 
 
-def _open(source: Source) -> Iterator[Frames] | None:
+def _open(source: LogFile) -> Iterator[Frames] | None:
     return _read(source) if source.head.startswith(b"PAR1") else None
 
 
-def _read(source: Source) -> Iterator[Frames]:
+def _read(source: LogFile) -> Iterator[Frames]:
     import pyarrow as pa
     import pyarrow.parquet as pq
 

@@ -23,7 +23,7 @@ from sim.can.logs.building import (
     make_frames,
 )
 from sim.can.logs.fields import Column, Integers, Rows, wrong_length
-from sim.can.logs.source import Source
+from sim.can.logs.source import LogFile
 from sim.can.logs.splitting import split_words
 
 _VERSION = re.compile(r";\$FILEVERSION=([\d.]+)", re.I)
@@ -46,7 +46,7 @@ _TYPES = {
 }
 
 
-def _open(source: Source) -> Iterator[Frames] | None:
+def _open(source: LogFile) -> Iterator[Frames] | None:
     stated = source.find(_VERSION)
     if not (stated or source.find(_FIRST_VERSION_ROW)):
         return None
@@ -60,7 +60,7 @@ def _open(source: Source) -> Iterator[Frames] | None:
 
 
 class _Reader:
-    def __init__(self, source: Source, columns: str) -> None:
+    def __init__(self, source: LogFile, columns: str) -> None:
         self._source = source
         self._columns = columns
         self._start_ns = 0

@@ -6,7 +6,7 @@ from sim.attacks import Campaign
 from sim.can.attacks import Dos, Replay
 from sim.can.drivetrain import sensor_values
 from sim.can.engine import fleet
-from sim.can.network import Network
+from sim.can.network import CanNetwork
 from tests.sim.can.helpers import MS, car_from
 
 VEHICLES = 200
@@ -21,7 +21,7 @@ def advanced(monkeypatch, threads):
         Campaign(index, attack, tuple(range(index, VEHICLES, 2)), 100 * MS, 300 * MS)
         for index, attack in enumerate(attacks)
     ]
-    network = Network(car_from(), [f"car/{n}" for n in range(VEHICLES)], campaigns, 0)
+    network = CanNetwork(car_from(), [f"car/{n}" for n in range(VEHICLES)], campaigns, 0)
     assert len(network.engine._shares) == threads
     drive = sensor_values(*np.random.default_rng(0).random((4, VEHICLES, 1)))
     results = []

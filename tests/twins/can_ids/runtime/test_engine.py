@@ -6,7 +6,7 @@ import torch
 
 from tests.twins.can_ids.random_models import random_model, random_windows
 from twins.can_ids.encoding import pixels
-from twins.can_ids.network import Network
+from twins.can_ids.network import Bnn
 from twins.can_ids.runtime.engine import Engine
 
 
@@ -20,7 +20,7 @@ def sparse_and_dense(seed, count, planes):
 
 def split_coarse_head(model, windows):
     """The model with FC3 centred on these windows, so that both stages get work."""
-    network = Network.of(model)
+    network = Bnn.of(model)
     with torch.no_grad():
         hidden = network.blocks["fc2"](network.trunk(torch.from_numpy(pixels(windows)).float()))
         centre = network.blocks["fc3"].conv(hidden).mean().item() + 0.013
@@ -50,7 +50,7 @@ def test_verdicts_equal_brevitas(channels, planes, bits):
     model = split_coarse_head(model, windows)
     assert any((model.parameters[f"conv{n}.norm"][0] < 0).any() for n in range(1, 6))
     with torch.no_grad():
-        coarse, fine = Network.of(model)(torch.from_numpy(pixels(windows)).float())
+        coarse, fine = Bnn.of(model)(torch.from_numpy(pixels(windows)).float())
     alarms, classes = (coarse >= 0).numpy(), fine.argmax(1).numpy()
     assert 0 < alarms.sum() < len(alarms)
 
@@ -69,7 +69,7 @@ def test_channels_that_always_or_never_fire_equal_brevitas():
         model.parameters[f"{layer}.norm"][:2, :4] = [[0, 0, 1, -1], [1, -1, 1e4, -1e4]]
     windows = sparse_and_dense(4, 24, 1)
     model = split_coarse_head(model, windows)
-    expected = Network.of(model).verdicts(torch.from_numpy(pixels(windows)).float())
+    expected = Bnn.of(model).verdicts(torch.from_numpy(pixels(windows)).float())
     assert np.array_equal(Engine(model).classify(windows), expected.numpy())
 
 

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from foundation.units import MILLISECOND, SECOND
 from sim.can.frames import Frames
 from sim.can.logs.write import write_log
-from twins.can_ids.runtime.logs.contest import detect_log
-from twins.can_ids.runtime.logs.watched import LogSource
 from twins.can_ids.runtime.rules import VERDICTS, RuleDetector, learn_rules
+from twins.scoring.logs.evaluation import detect_log
+from twins.scoring.logs.watched import LogSource
 
 
 def traffic(*senders):

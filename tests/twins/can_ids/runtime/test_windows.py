@@ -3,8 +3,8 @@ import pytest
 
 from sim.can.frames import Label
 from sim.can.outages import Outages
-from twins.can_ids.runtime.truth import FrameTruth, window_truth
 from twins.can_ids.runtime.windows import Cutter
+from twins.scoring.window_truth import FrameTruth, window_truth
 
 
 @pytest.mark.parametrize("shift", [1, 7, 24, 48])

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from foundation.errors import InputError
-from scenarios.can_training import open_lesson
+from scenarios.training.can import open_lesson
 from sim.can.frames import EXTENDED, Frames, Label
 from sim.can.logs.write import write_log
 from twins.can_ids.encoder import Encoder
@@ -10,7 +10,7 @@ from twins.can_ids.encoding import Encoding
 from twins.can_ids.recipe import CanTraining
 from twins.can_ids.training.pipeline import telling
 from twins.can_ids.training.recorded import LabelledLog, Logs
-from twins.can_ids.training.survey import Survey
+from twins.can_ids.training.traffic_profile import TrafficProfile
 from twins.can_ids.training.windows import Spool
 
 MS = 1_000_000
@@ -50,7 +50,7 @@ def test_the_survey_learns_from_normal_frames_only():
     frames.data[:, 0] = np.arange(4000) // 4
     frames.can_id[2000], frames.label[2000] = 0x123, Label.FUZZY
     frames.data[2001, 1], frames.label[2001] = 99, Label.SPOOF
-    survey = Survey()
+    survey = TrafficProfile()
     survey.add(frames)
     encoding = survey.encoding("plus")
     assert encoding.known_ids.tolist() == [0, 1, 2, 3] and encoding.digits == "hex"

@@ -9,12 +9,12 @@ from sklearn.metrics import precision_recall_fscore_support
 from commands.prune import prune
 from commands.train_can import train_can
 from foundation.errors import InputError
-from scenarios.can_training import open_lesson
+from scenarios.training.can import open_lesson
 from tests.twins.can_ids.random_models import random_model, random_windows
 from twins.can_ids.encoding import pixels
 from twins.can_ids.layers import COARSE, latent, with_alarm_threshold
 from twins.can_ids.model import load_model, save_model
-from twins.can_ids.network import Network
+from twins.can_ids.network import Bnn
 from twins.can_ids.runtime.engine import Engine
 from twins.can_ids.training import fitting, pipeline, pruning
 from twins.can_ids.training.checkpoints import Checkpoints
@@ -119,7 +119,7 @@ def test_a_cut_drops_the_least_important_channels_from_both_sides():
     cut = pruning.narrowed(model, (6, 6, 4, 6, 6))
     kept = np.sort(pruning.importance(model, 2).argsort()[2:])
     images = torch.from_numpy(pixels(random_windows(0, 4))).float()
-    assert torch.equal(Network.of(cut).trunk(images), Network.of(model).trunk(images)[:, kept])
+    assert torch.equal(Bnn.of(cut).trunk(images), Bnn.of(model).trunk(images)[:, kept])
     for reader in ("conv4.weight", "fc2.weight"):
         assert np.array_equal(cut.parameters[reader], model.parameters[reader][:, kept])
 

@@ -1,0 +1,1 @@
+"""The world on its clock, and a run of it."""

@@ -1,0 +1,1 @@
+"""What `train` and `prune` learn from: scenarios, run folders and recorded files."""

@@ -1,0 +1,1 @@
+"""The beacon detector as a task for the rounds of a run."""

@@ -1,0 +1,88 @@
+"""Joins the twins' beacon samples to federated learning."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from weakref import WeakValueDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foundation.errors import under
+from twins.beacon_ids.features.table import window_shape
+from twins.beacon_ids.federated.learner import BeaconLearner
+from twins.beacon_ids.model import BeaconModel
+from twins.beacon_ids.networks import build_network
+from twins.beacon_ids.scalers import Scaler
+from twins.beacon_ids.watch import BeaconWatch
+from twins.learning import backends
+from twins.learning.settings import LearningSettings
+from twins.learning.task import Samples, Weights
+
+MODEL_FILE = "beacon_model.safetensors"
+
+
+class BeaconTask:
+    """A fleet that starts with a model goes on training that one, with its features and scaler."""
+
+    def __init__(self, settings: LearningSettings, watch: BeaconWatch) -> None:
+        self._watch, self._start, self._collector = watch, watch.start_model, watch.collector
+        if settings.privacy:
+            watch.keep_private()
+        self._spent: dict[str, Any] = {}
+        spec, self.classes = self._collector.spec, self._collector.classes
+        assert spec is not None, "the watch was not told to collect samples"
+        if start := self._start:
+            kept = {"model": start.network_name, "features": start.features, "lags": start.lags}
+            kept |= {"scaler": start.scaler.kind, "window": start.recipe.get("window", "sequence")}
+            settings = settings.model_copy(update=kept)
+        self._settings, self.overlap = settings, spec.lags + 1
+        shape = *window_shape(spec), len(self.classes), settings.window == "flat"
+        self._network = start.network if start else build_network(settings.model, *shape)
+        with under("learning"):
+            self.backend = backends.choose_backend(settings, self._network)
+            self.macs = backends.count_macs(self._network)
+        for note in self.backend.notes:
+            logging.getLogger(__name__).warning(note)
+        self._models: WeakValueDictionary[int, BeaconModel] = WeakValueDictionary()
+
+    def initial_weights(self, seed: int) -> Weights:
+        self._seed = seed
+        if self._start:
+            return self._start.weights
+        return backends.initial_weights(self._network, seed, self._settings.init)
+
+    def sample_counts(self) -> NDArray[np.int64]:
+        return self._collector.sample_counts()
+
+    def samples(self, vehicle: int) -> Samples:
+        return Samples(*self._collector.samples(vehicle), 0, self._collector.messages(vehicle))
+
+    def learner(self, cohort: Sequence[Samples]) -> BeaconLearner:
+        held = (samples.x for samples in cohort)
+        scaler = self._start.scaler if self._start else Scaler.fit(self._settings.scaler, held)
+        self._learner = BeaconLearner(self._network, scaler, self.backend)
+        return self._learner
+
+    def install(self, vehicles: Sequence[int], weights: Weights) -> None:
+        self._watch.install(vehicles, self._model(weights))
+
+    def held_out(self) -> Samples:
+        return Samples(*self._collector.held_out())
+
+    def note_privacy(self, spent: dict[str, Any]) -> None:
+        self._spent = {"privacy_spent": spent}
+
+    def save(self, weights: Weights, folder: Path) -> None:
+        model = self._model(weights)
+        replace(model, recipe=model.recipe | self._spent).save(folder / MODEL_FILE)
+
+    def _model(self, weights: Weights) -> BeaconModel:
+        """One object for each version, as the watch batches twins by it."""
+        model = self._models.get(id(weights))
+        if model is None:
+            model = self._learner.model(weights, self._settings, self.classes, self._seed)
+            self._models[id(weights)] = model
+        return model

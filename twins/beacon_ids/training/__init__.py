@@ -1,0 +1,1 @@
+"""Training a beacon detector away from a run, and the data that it is trained on."""

@@ -1,0 +1,1 @@
+"""What the CAN and beacon detectors share."""

@@ -1,0 +1,1 @@
+"""What twins do about their alarms."""

@@ -1,0 +1,63 @@
+"""A detector's verdicts on a table of messages, and their scores against its labels."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from sim.beacons.messages import ATTACK, LABELS, NORMAL, UNLABELLED
+from twins.beacon_ids.detectors import BeaconDetector, is_right, judge, spec_of
+from twins.beacon_ids.position_error import NO_ERROR, PositionError
+from twins.beacon_ids.windows import RoadDistance, TableWindows
+
+UNDECIDED = -1
+VERDICTS = (*LABELS, "undecided")
+
+_WINDOWS_AT_ONCE = 65_536
+
+
+def judge_table(
+    table: pl.DataFrame,
+    detector: BeaconDetector,
+    distance: RoadDistance | None = None,
+    error: PositionError = NO_ERROR,
+) -> NDArray[np.int8]:
+    """An index of VERDICTS for each row, as one receiver that heard them all would judge."""
+    windows = TableWindows(table, spec_of(detector), distance, error)
+    verdicts = np.full(len(table), UNDECIDED, np.int8)
+    for start in range(0, len(windows), _WINDOWS_AT_ONCE):
+        part = slice(start, start + _WINDOWS_AT_ONCE)
+        verdicts[windows.rows[part]] = judge(detector, windows[part])[0]
+    return verdicts
+
+
+def score_verdicts(verdicts: NDArray[np.int8], labels: NDArray[np.int8]) -> dict[str, Any]:
+    """Counts, and where there are labels, fractions of the messages that were judged."""
+    judged = verdicts != UNDECIDED
+    named, counts = np.unique(verdicts, return_counts=True)
+    figures = {
+        "messages": len(verdicts),
+        "judged": int(judged.sum()),
+        "verdicts": {VERDICTS[name]: int(count) for name, count in zip(named, counts, strict=True)},
+    }
+    scored = judged & (labels != UNLABELLED)
+    if not scored.any():
+        return figures
+    verdicts, labels = verdicts[scored], labels[scored]
+    right = is_right(verdicts, labels)
+    members = {
+        "attack" if label == ATTACK else LABELS[label]: labels == label
+        for label in np.unique(labels)
+    }
+    recall = {name: float(right[rows].mean()) for name, rows in members.items()}
+    return figures | {
+        "labelled": len(labels),
+        "labelled_by_class": {name: int(rows.sum()) for name, rows in members.items()},
+        "accuracy": float(right.mean()),
+        "balanced_accuracy": float(np.mean(list(recall.values()))),
+        "recall": recall,
+        "called_abnormal": {
+            name: float(np.mean(verdicts[rows] != NORMAL)) for name, rows in members.items()
+        },
+    }
