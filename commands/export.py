@@ -8,7 +8,6 @@ import typer
 from commands.output import AsJson, Force, console, print_json
 from foundation.errors import InputError, unknown
 
-_MODEL_FORMATS = ("qonnx", "lce")
 _MOST_FILES_LISTED = 6
 
 
@@ -42,13 +41,13 @@ def export(
     """Write a run's CAN logs or VeReMi data set, or a model for FINN or LCE."""
     from sim.results.export import RUN_FORMATS, export_run
     from sim.results.folder import SUMMARY, open_run, reading_tables
+    from twins.can_ids.exporters.formats import MODEL_FORMATS, export_model
 
     format = format.lower()
     if (accelerator or folding) and format != "qonnx":
         raise InputError("--accelerator and --folding apply only to --format qonnx")
-    if format in _MODEL_FORMATS:
+    if format in MODEL_FORMATS:
         from accelerators.settings import from_options
-        from twins.can_ids.exporters.formats import export_model
 
         if Path(source, SUMMARY).is_file():
             raise InputError(f"is a run, but {format} takes a CAN model", source)
@@ -65,7 +64,7 @@ def export(
         files, notes = exported.files, list(exported.notes)
         figures, what = {exported.unit: exported.count}, f"{exported.count:,} {exported.unit}"
     else:
-        raise InputError(unknown("format", format, [*RUN_FORMATS, *_MODEL_FORMATS]))
+        raise InputError(unknown("format", format, [*RUN_FORMATS, *MODEL_FORMATS]))
 
     if as_json:
         print_json({**figures, "files": list(map(str, files)), "notes": notes})

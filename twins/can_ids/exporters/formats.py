@@ -1,19 +1,17 @@
 """The table of model formats, and writing one into a folder."""
 
-from collections.abc import Callable
 from contextlib import ExitStack
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 from accelerators.settings import AcceleratorSettings
 from foundation.errors import InputError
 from foundation.files import refuse_overwrite, replacing
-from twins.can_ids.exporters import lce, qonnx
-from twins.can_ids.model import CanModel, load_model
+from twins.can_ids.model import load_model
 
-EXPORTERS: dict[str, Callable[[CanModel, AcceleratorSettings], dict[str, bytes]]] = {
-    "qonnx": qonnx.files,
-    "lce": lce.files,
-}
+MODEL_FORMATS = {"qonnx": ("onnx",), "lce": ("flatbuffers", "tflite")}
+"""Each is the module of that name in this package, and needs these of the `export` extra."""
 
 
 def export_model(
@@ -27,7 +25,11 @@ def export_model(
     folder = out or Path(f"{Path(model).stem}-{format}")
     if folder.is_file() or folder.suffix in (".onnx", ".tflite"):
         raise InputError("names a file, but a model is exported as a folder of files", folder)
-    files = EXPORTERS[format](load_model(model), settings or AcceleratorSettings())
+    if missing := [library for library in MODEL_FORMATS[format] if find_spec(library) is None]:
+        needs = " and ".join(missing)
+        raise InputError(f"--format {format} needs {needs}: pip install 'fleet-twin[export]'")
+    exporter = import_module(f"{__package__}.{format}")
+    files: dict[str, bytes] = exporter.files(load_model(model), settings or AcceleratorSettings())
     for name in files:
         refuse_overwrite(folder / name, force)
     with ExitStack() as all_or_none:

@@ -1,6 +1,8 @@
 """Exports, checked without FINN and LCE. tests/hardware runs them in the real tools."""
 
 import json
+import subprocess
+import sys
 
 import numpy as np
 import onnx
@@ -81,6 +83,27 @@ def test_the_lce_models_are_binary_throughout_and_are_not_overwritten(tmp_path):
         assert codes.count(b"LceBconv2d") == layers
     with pytest.raises(InputError, match="already exists"):
         exported(random_model(2), "lce", tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("format", "absent", "needs"),
+    [
+        ("qonnx", ["onnx", "flatbuffers", "tflite"], "onnx"),
+        ("lce", ["onnx", "flatbuffers", "tflite"], "flatbuffers and tflite"),
+        ("lce", ["onnx"], None),
+    ],
+)
+def test_a_missing_library_gets_one_line(format, absent, needs, tmp_path, pytestconfig):
+    hidden = f"import sys; sys.modules.update(dict.fromkeys({absent}))"
+    command = [sys.executable, "-c", f"{hidden}; import run_sim; run_sim.main()"]
+    arguments = ["export", "sedan", "--format", format, "--out", tmp_path / "out"]
+    done = subprocess.run(
+        [*command, *arguments], cwd=pytestconfig.rootpath, capture_output=True, text=True
+    )
+    assert (done.returncode, (tmp_path / "out").exists()) == ((2, False) if needs else (0, True))
+    if needs:
+        (line,) = done.stderr.splitlines()
+        assert line.endswith(f"needs {needs}: pip install 'fleet-twin[export]'")
 
 
 def test_shapes_hold_every_weight_of_the_model():
