@@ -1,6 +1,5 @@
 """A trained beacon detector, and its file."""
 
-import json
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -8,20 +7,20 @@ from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, Field, ValidationError
-from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
+from pydantic import BaseModel, Field
 
-from foundation.errors import InputError, dotted
-from foundation.files import replacing
+from foundation.errors import InputError
 from twins.beacon_ids.networks import MODELS, build_network
 from twins.beacon_ids.scalers import Scaler
 from twins.beacon_ids.settings import FEATURE_NAMES, MOST_LAGS
+from twins.detection.model_files import ModelFormat
 from twins.learning import backends
 from twins.learning.layers import CustomNetwork, FloatNetwork, HiddenLayer
 from twins.learning.task import Weights
 
-FORMAT, FORMAT_VERSION = "fleet-twin beacon detector", "1"
+FORMAT = ModelFormat(
+    "beacon detector", "train beacons", kind="fleet-twin beacon detector", version="1", nested=True
+)
 
 
 class _Header(BaseModel):
@@ -81,14 +80,16 @@ class BeaconModel:
             "scaler.centre": self.scaler.centre,
             "scaler.spread": self.scaler.spread,
         }
-        # One entry, as safetensors writes several in no fixed order.
-        described = {"format_version": FORMAT_VERSION, **header.model_dump(mode="json")}
-        with replacing(path) as scratch:
-            scratch.write_bytes(save(tensors, {FORMAT: json.dumps(described)}))
+        FORMAT.write(path, header.model_dump(mode="json"), tensors)
 
     @classmethod
     def load(cls, path: Path) -> "BeaconModel":
-        header, weights, centre, spread = _read(path)
+        with FORMAT.reading(path) as (described, tensors):
+            header = _Header.model_validate(described)
+            weights, centre, spread = (
+                tensors[name].astype(np.float32)
+                for name in ("weights", "scaler.centre", "scaler.spread")
+            )
         if header.features not in FEATURE_NAMES:
             raise InputError(f"uses the unknown features {header.features!r}", path)
         shape = header.steps, centre.size, len(header.classes)
@@ -110,26 +111,5 @@ class BeaconModel:
         if not (np.isfinite(np.concatenate([weights, centre, spread])).all() and spread.all()):
             raise InputError("is damaged: it holds numbers that are not finite", path)
         scaler = Scaler(header.scaler, centre, spread)
-        described = header.features, header.lags, header.classes
-        return cls(header.network, network, *described, scaler, weights, header.recipe)
-
-
-def _read(path: Path) -> tuple[_Header, Weights, NDArray[np.float32], NDArray[np.float32]]:
-    try:
-        with safe_open(path, "np") as file:
-            if FORMAT not in (file.metadata() or {}):
-                raise InputError("is not a beacon detector", path)
-            described = json.loads(file.metadata()[FORMAT])
-            if (version := described["format_version"]) != FORMAT_VERSION:
-                cause = f"has format version {version}; this release reads {FORMAT_VERSION}"
-                raise InputError(cause, path)
-            weights, centre, spread = (
-                file.get_tensor(name).astype(np.float32)
-                for name in ("weights", "scaler.centre", "scaler.spread")
-            )
-        return _Header.model_validate(described), weights, centre, spread
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise InputError(f"is damaged: {dotted(first['loc'])}: {first['msg']}", path) from None
-    except (SafetensorError, OSError, ValueError, KeyError, TypeError) as error:
-        raise InputError(f"cannot be read as a safetensors model: {error}", path) from None
+        inputs = header.features, header.lags
+        return cls(header.network, network, *inputs, header.classes, scaler, weights, header.recipe)

@@ -4,7 +4,6 @@ The verdict on a window is `normal` unless the coarse head alarms; then it is th
 best class, which may still be `normal`. A window left `normal` is `unknown` if that head fires.
 """
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from functools import cached_property
@@ -13,11 +12,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
 
-from foundation.errors import InputError
-from foundation.files import replacing
 from foundation.settings import locate
 from twins.can_ids.encoding import MOST_CROWDED_GAPS, Encoding, Habits
 from twins.can_ids.layers import (
@@ -32,11 +27,11 @@ from twins.can_ids.layers import (
     fold,
     fold_scores,
 )
+from twins.detection.model_files import Header, ModelFormat, Tensors
 
 MODELS = Path(__file__).parent / "models"
 SUFFIX = ".safetensors"
-KIND = "can-detector"
-FORMAT_VERSION = 1
+FORMAT = ModelFormat("CAN detector", "train can", kind="can-detector", version="1")
 NORMAL = "normal"
 UNKNOWN = "unknown"
 
@@ -92,7 +87,7 @@ class CanModel:
 
 def save_model(model: CanModel, path: Path) -> None:
     encoding = model.encoding
-    tensors: dict[str, NDArray[Any]] = {**model.parameters, "known_ids": encoding.known_ids}
+    tensors: Tensors = {**model.parameters, "known_ids": encoding.known_ids}
     if encoding.habits is not None:
         tensors |= {f"habits.{name}": values for name, values in vars(encoding.habits).items()}
     if encoding.periods_ns is not None:
@@ -100,7 +95,7 @@ def save_model(model: CanModel, path: Path) -> None:
     if model.unknown is not None:
         tensors["unknown.masks"] = model.unknown.masks
         tensors["unknown.limit"] = np.array([model.unknown.limit], np.int64)
-    described = {
+    header = {
         "architecture": vars(model.architecture),
         "classes": model.classes,
         "encoding": {
@@ -110,42 +105,19 @@ def save_model(model: CanModel, path: Path) -> None:
         },
         "recipe": dict(model.recipe),
     }
-    metadata = {name: json.dumps(value) for name, value in described.items()}
-    metadata |= {"kind": KIND, "format_version": str(FORMAT_VERSION)}
-    contiguous = {name: np.ascontiguousarray(values) for name, values in tensors.items()}
-    with replacing(path) as scratch:
-        scratch.write_bytes(_in_fixed_order(save(contiguous, metadata)))
-
-
-def _in_fixed_order(file: bytes) -> bytes:
-    """Safetensors writes metadata in a random order, so equal models would give unequal files."""
-    end = 8 + int.from_bytes(file[:8], "little")
-    header = json.dumps(json.loads(file[8:end]), sort_keys=True, separators=(",", ":"))
-    return file[:8] + header.encode().ljust(end - 8) + file[end:]
+    FORMAT.write(path, header, tensors)
 
 
 def load_model(name: str | Path) -> CanModel:
     """A bundled model by its bare name, or a file."""
-    path = locate(str(name), "CAN detector", MODELS, SUFFIX)
-    try:
-        with safe_open(path, "numpy") as file:
-            metadata = file.metadata() or {}
-            if metadata.get("kind") != KIND:
-                raise InputError("is not a CAN detector; `train can` makes one", path)
-            if (version := metadata.get("format_version")) != str(FORMAT_VERSION):
-                raise InputError(f"has model format {version}; this is {FORMAT_VERSION}", path)
-            names = file.keys()
-            return _assemble(metadata, {key: file.get_tensor(key) for key in names})
-    except SafetensorError as error:
-        raise InputError(f"is not a safetensors file ({error})", path) from None
-    except (KeyError, TypeError, ValueError) as error:
-        raise InputError(f"is a damaged CAN detector ({error})", path) from None
+    with FORMAT.reading(locate(str(name), FORMAT.what, MODELS, SUFFIX)) as (header, tensors):
+        return _assemble(header, tensors)
 
 
-def _assemble(metadata: dict[str, str], tensors: dict[str, NDArray[Any]]) -> CanModel:
-    shape = json.loads(metadata["architecture"])
+def _assemble(header: Header, tensors: Tensors) -> CanModel:
+    shape = header["architecture"]
     architecture = Architecture(**{**shape, "channels": tuple(shape["channels"])})
-    classes = tuple(json.loads(metadata["classes"]))
+    classes = tuple(header["classes"])
     known_ids = tensors.pop("known_ids")
     habits = unknown = None
     if "habits.lowest" in tensors:
@@ -154,7 +126,7 @@ def _assemble(metadata: dict[str, str], tensors: dict[str, NDArray[Any]]) -> Can
         widths = {values.shape[1:] for values in limits if values.ndim > 1}
         if len(widths) != 1 or any(len(values) != len(known_ids) for values in limits):
             raise ValueError("its habits do not match its IDs")
-    style = json.loads(metadata["encoding"])
+    style = header["encoding"]
     encoding = Encoding(
         known_ids, habits=habits, periods_ns=tensors.pop("periods_ns", None), **style
     )
@@ -175,5 +147,4 @@ def _assemble(metadata: dict[str, str], tensors: dict[str, NDArray[Any]]) -> Can
         raise ValueError("its periods do not match its IDs")
     if architecture.coarse_bits not in (1, 2, 4):
         raise ValueError(f"{architecture.coarse_bits} is no weight width")
-    recipe = json.loads(metadata["recipe"])
-    return CanModel(architecture, classes, encoding, tensors, unknown, recipe)
+    return CanModel(architecture, classes, encoding, tensors, unknown, header["recipe"])

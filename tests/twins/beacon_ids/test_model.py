@@ -46,8 +46,8 @@ def test_a_saved_model_gives_the_same_scores_and_the_same_bytes(model, tmp_path)
 def test_a_wrong_header_is_explained(model, tmp_path, change, cause):
     model.save(path := tmp_path / "a.safetensors")
     with safe_open(path, "np") as file:
-        header = json.loads(file.metadata()[FORMAT])
-    save_file(load_file(path), path, {FORMAT: json.dumps(header | change)})
+        header = json.loads(file.metadata()[FORMAT.kind])
+    save_file(load_file(path), path, {FORMAT.kind: json.dumps(header | change)})
     with pytest.raises(InputError, match=cause):
         BeaconModel.load(path)
 
@@ -58,7 +58,7 @@ def test_other_files_are_refused(model, tmp_path):
     with pytest.raises(InputError, match="not finite"):
         BeaconModel.load(path)
     path.write_bytes(path.read_bytes()[:5000])
-    with pytest.raises(InputError, match="cannot be read"):
+    with pytest.raises(InputError, match="not a safetensors file"):
         BeaconModel.load(path)
     save_file({"weights": model.weights}, path)
     with pytest.raises(InputError, match="not a beacon detector"):
