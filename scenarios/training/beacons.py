@@ -12,6 +12,7 @@ from foundation.yaml_source import Place
 from scenarios.engine.running import run
 from scenarios.loading import load_plan
 from scenarios.plan import Plan
+from scenarios.training.inputs import is_scenario
 from sim.beacons.attacks.base import BeaconAttack
 from sim.beacons.messages import ATTACK, UNLABELLED
 from sim.beacons.veremi.read import read_veremi
@@ -32,7 +33,7 @@ _QUIET = ("learning=null", "beacons.detector=null", "beacons.revocation=null")
 def training_settings(sources: Sequence[str], overrides: Iterable[str]) -> Document:
     """The first scenario's `learning` block, if it trains on beacons, with `--set` applied."""
     document = Document({}, {(): Place("train beacons")}, Path())
-    scenario = next(filter(_is_scenario, sources), None)
+    scenario = next((source for source in sources if is_scenario(source, _is_data)), None)
     learning = load_plan(scenario).scenario.learning if scenario else None
     if learning and learning.task == "beacons":
         document.data = learning.model_dump(
@@ -52,14 +53,14 @@ def read_messages(
     reads_map = FEATURES[features].reads_map
     if map_file and not reads_map:
         raise InputError(f"{features} features take no --map; add --set features=kinematic")
-    if map_file and all(source in CURRICULA or _is_scenario(source) for source in sources):
+    if map_file and all(source in CURRICULA or is_scenario(source, _is_data) for source in sources):
         raise InputError("--map is for files and run folders; a scenario has its own roads")
     roads = build_roads(RoadSettings(file=map_file)) if map_file else None
     found = []
     for place, source in enumerate(dict.fromkeys(sources), start=1):
         if source in CURRICULA:
             found += CURRICULA[source].messages(seed)
-        elif _is_scenario(source):
+        elif is_scenario(source, _is_data):
             found.append(_simulate(source, -place))
         else:
             path, distance = Path(source), None
@@ -101,8 +102,5 @@ def _known_roads(plan: Plan) -> RoadDistance | None:
     return plan.roads.distance_from_road if plan.scenario.beacons.use_map else None
 
 
-def _is_scenario(source: str) -> bool:
-    path = Path(source)
-    bare = path.name == source and not path.suffix and not path.exists()
-    bare = bare and source not in CURRICULA
-    return bare or path.suffix.lower() in (".yaml", ".yml")
+def _is_data(path: Path) -> bool:
+    return path.exists() or path.name in CURRICULA

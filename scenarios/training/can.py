@@ -14,6 +14,7 @@ from foundation.settings import Settings
 from foundation.yaml_source import Place
 from scenarios.loading import load_plan
 from scenarios.sources import read_document
+from scenarios.training.inputs import is_scenario
 from sim.can.attacks.base import CanAttack
 from sim.can.attacks.dos import Dos
 from sim.can.attacks.fuzzy import Fuzzy
@@ -61,7 +62,7 @@ def open_lesson(
     """`inputs` is one scenario, or logs as `PATH` or `CLASS=PATH`."""
     if spoofed and not twin:
         raise InputError("--spoof goes with --twin; a scenario lists its own attacks")
-    scenarios = [text for text in inputs if _is_scenario(text)]
+    scenarios = [text for text in inputs if is_scenario(text, _is_log)]
     if len(inputs) > 1 and (scenarios or twin):
         raise InputError("give one scenario, one log with --twin, or any number of labelled logs")
     if twin:
@@ -83,10 +84,8 @@ def before_first_injection(path: Path, attack_kind: str | None = None) -> Frames
     return Frames.join(parts)[:_MOST_TWINNED_FRAMES]
 
 
-def _is_scenario(text: str) -> bool:
-    path = Path(text)
-    bare = path.name == text and not path.suffix and "=" not in text and not path.is_file()
-    return bare or path.suffix.lower() in (".yaml", ".yml")
+def _is_log(path: Path) -> bool:
+    return "=" in path.name or path.is_file()
 
 
 def _settings(recipe: dict[str, Any], overrides: Sequence[str]) -> _WithoutScenario:

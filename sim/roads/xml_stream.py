@@ -1,14 +1,13 @@
 """Streams the elements of an XML file, gzipped or not, each knowing its line."""
 
-import gzip
 import math
-import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from xml.parsers import expat
 
 from foundation.errors import InputError
+from foundation.streams import DataFile
 
 _CHUNK_BYTES = 1 << 16
 _LARGEST_NUMBER = 1e10
@@ -62,7 +61,7 @@ def elements(path: Path) -> Iterator[Element]:
 
     parser.StartElementHandler = collect
     try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        with DataFile(path).open() as file:
             while chunk := file.read(_CHUNK_BYTES):
                 parser.Parse(chunk)
                 yield from batch
@@ -71,6 +70,6 @@ def elements(path: Path) -> Iterator[Element]:
     except expat.ExpatError as error:
         cause = f"not valid XML: {expat.ErrorString(error.code)}"
         raise InputError(cause, path, error.lineno) from None
-    except (OSError, EOFError, zlib.error, LookupError, ValueError) as error:
+    except (LookupError, ValueError) as error:  # an encoding that Expat lacks
         raise InputError(f"cannot be read: {error}", path) from None
     yield from batch

@@ -84,6 +84,16 @@ def test_gzip_bom_and_crlf_change_nothing(tmp_path):
     assert read(packed).layout.turns == read(saved(tmp_path, NET)).layout.turns
 
 
+def test_gzip_is_known_by_its_content_not_its_name(tmp_path):
+    turns, packed = read(saved(tmp_path, NET)).layout.turns, tmp_path / "packed.net.xml"
+    assert read(saved(tmp_path, NET, "unpacked.net.xml.gz")).layout.turns == turns
+    packed.write_bytes(gzip.compress(NET.encode()))
+    assert read(packed).layout.turns == turns
+    packed.write_bytes(packed.read_bytes()[:-30])
+    with pytest.raises(InputError, match="cut short"):
+        read(packed)
+
+
 def test_osm_tags_and_distances(tmp_path):
     path = saved(tmp_path, OSM, "town.osm")
     roads = read(path)

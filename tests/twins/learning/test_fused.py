@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 import torch
 
+from foundation.alignment import aligned_zeros
 from twins.beacon_ids.networks import NETWORKS
 from twins.learning import eager
 from twins.learning.backends import initial_weights
 from twins.learning.fused import kernels, trainer
-from twins.learning.fused.matmul import LANES, aligned, matmul
+from twins.learning.fused.matmul import LANES, matmul
 from twins.learning.layers import FloatNetwork
 from twins.learning.task import Recipe, Samples
 
@@ -45,7 +46,7 @@ def test_tanh_is_exact_to_rounding():
 
 
 def test_dropout_drops_its_share_afresh_each_time_and_keeps_the_mean():
-    first, second = aligned(2, 4, 20_000)
+    first, second = aligned_zeros(2, 4, 20_000)
     key = np.array([5], np.uint64)
     kernels.draw_mask(first, 0.2, key)
     kernels.draw_mask(second, 0.2, key)

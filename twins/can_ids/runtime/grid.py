@@ -61,12 +61,3 @@ def widened(array: NDArray[Any], axis: int, multiple: int) -> NDArray[Any]:
     shape = list(array.shape)
     shape[axis] = -shape[axis] % multiple
     return np.concatenate([array, np.zeros(shape, array.dtype)], axis)
-
-
-def aligned(array: NDArray[Any]) -> NDArray[Any]:
-    """A contiguous copy that starts on a cache line, so that no vector load straddles two."""
-    room = np.empty(array.nbytes + VECTOR_BYTES, np.uint8)
-    start = -room.ctypes.data % VECTOR_BYTES
-    copy = room[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
-    copy[...] = array
-    return copy

@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from foundation.alignment import aligned_copy
 from foundation.kernels import inlined, kernel
 from twins.can_ids.encoding import SIDE, Rows
 from twins.can_ids.layers import FoldedLayer, largest_weight
 from twins.can_ids.runtime import simd
-from twins.can_ids.runtime.grid import Grid, aligned, widened
+from twins.can_ids.runtime.grid import Grid, widened
 from twins.can_ids.runtime.simd import QUARTER_BYTES, VECTOR_BYTES
 
 _RUNS = 3
@@ -68,7 +69,7 @@ class _Tables:
 
         self.quarters = (0,) * quarters
         self.packed = (
-            aligned(in_blocks(rows, 1 << _row_shift(quarters)).transpose(3, 1, 0, 2, 4)),
+            aligned_copy(in_blocks(rows, 1 << _row_shift(quarters)).transpose(3, 1, 0, 2, 4)),
             in_blocks((_FULL - needed).clip(0, _FULL).astype(np.uint8), VECTOR_BYTES),
             np.packbits(in_blocks(flipped, VECTOR_BYTES), bitorder="little").view(np.uint64),
         )

@@ -9,10 +9,11 @@ linear, so they are taken of the weights once and of the activations once a pixe
 import numpy as np
 from numpy.typing import NDArray
 
+from foundation.alignment import aligned_copy
 from foundation.kernels import inlined, kernel
 from twins.can_ids.layers import FoldedLayer, largest_weight
 from twins.can_ids.runtime import simd
-from twins.can_ids.runtime.grid import Grid, aligned, widened
+from twins.can_ids.runtime.grid import Grid, widened
 from twins.can_ids.runtime.simd import VECTOR_BYTES, WORD_BYTES, WORD_LANES
 
 _RUNS = 3
@@ -41,7 +42,7 @@ class XnorLayer:
             source.offsets(corners),
             source.row_bytes if len(corners) > 1 else run_bytes,
             _three_runs(used, run_bytes, VECTOR_BYTES)[0],
-            aligned(weights),
+            aligned_copy(weights),
             np.array(segments, np.int32),
         )
         # The weighted mismatches m give the dot product: scale × dot = full - 2m.

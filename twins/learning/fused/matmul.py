@@ -4,7 +4,6 @@ BLAS repacks both operands at each call, which at these sizes costs a third of i
 batch runs along the vector lanes, so no operand is packed and a transpose is only a view.
 """
 
-import math
 from typing import Any
 
 import numba
@@ -20,7 +19,6 @@ Floats = NDArray[np.float32]
 _FEATURES = numba.config.CPU_FEATURES or codegen.get_host_cpu_features()
 LANES = 32 if "+avx512f" in _FEATURES else 16
 _ROWS = 6
-_CACHE_LINE = 64
 
 _MATRIX = types.Array(types.float32, 2, "A")
 _VECTOR = types.Array(types.float32, 1, "C")
@@ -28,14 +26,6 @@ _VECTOR = types.Array(types.float32, 1, "C")
 
 def padded(count: int) -> int:
     return -(-count // LANES) * LANES
-
-
-def aligned(*shape: int) -> Floats:
-    """Zeros that start on a cache line."""
-    size = math.prod(shape)
-    spare = np.zeros(size + _CACHE_LINE // 4, np.float32)
-    start = -spare.ctypes.data % _CACHE_LINE // 4
-    return spare[start : start + size].reshape(shape)
 
 
 @intrinsic  # type: ignore[untyped-decorator]

@@ -10,8 +10,9 @@ from functools import partial
 
 import numpy as np
 
+from foundation.alignment import aligned_zeros
 from twins.learning.fused import kernels
-from twins.learning.fused.matmul import Floats, aligned, matmul, padded
+from twins.learning.fused.matmul import Floats, matmul, padded
 from twins.learning.layers import GATES, FloatNetwork, HiddenLayer, shapes
 
 Call = Callable[[], object]
@@ -62,12 +63,12 @@ class Passes:
         self.dropout_key = np.zeros(1, np.uint64)
         self._product = product
         wanted = [shape for entry in network.layers() for shape in shapes(*entry)]
-        self._no_bias = aligned(max(max(shape) for shape in wanted))
-        self.weights, self.gradient = aligned(2, sum(math.prod(_stored(s)) for s in wanted))
+        self._no_bias = aligned_zeros(max(max(shape) for shape in wanted))
+        self.weights, self.gradient = aligned_zeros(2, sum(math.prod(_stored(s)) for s in wanted))
         self._parameters = list(self._cut(wanted))
         self.moving = _moving_spans(network)
         """The parts of `weights` that a gradient can reach."""
-        self.inputs = aligned(network.steps * network.features, self.lanes)
+        self.inputs = aligned_zeros(network.steps * network.features, self.lanes)
 
         signal = _Signal(self.inputs.reshape(network.time_steps, -1, self.lanes), None)
         layers, unused = list(network.layers()), iter(self._parameters)
@@ -107,13 +108,13 @@ class Passes:
             yield _Parameter(value, gradient)
 
     def _signal(self, steps: int, width: int) -> tuple[Floats, Floats]:
-        return aligned(steps, width, self.lanes), aligned(steps, width, self.lanes)
+        return aligned_zeros(steps, width, self.lanes), aligned_zeros(steps, width, self.lanes)
 
     def _weigh(self, matrix: _Parameter, bias: _Parameter, uses: list[Use]) -> None:
         self.uses.append(uses)
         for step, (slope, _) in enumerate(uses):
             self.weighing.append(partial(kernels.sum_rows, bias.gradient, slope, step > 0))
-        turned = aligned(self.lanes, matrix.gradient.shape[1])
+        turned = aligned_zeros(self.lanes, matrix.gradient.shape[1])
         for step, (slope, x) in enumerate(use for use in uses if len(use[1])):
             self.weighing += [
                 partial(kernels.transpose, turned, x),
@@ -157,11 +158,11 @@ class Passes:
         every_step = following.kind != "dense"
         # Index 0 is the zero state before the first step.
         hidden, gradient = self._signal(steps + 1, layer.width)
-        cell = aligned(*hidden.shape) if lstm else hidden
-        gates = aligned(steps, count * layer.width, self.lanes)
+        cell = aligned_zeros(*hidden.shape) if lstm else hidden
+        gates = aligned_zeros(steps, count * layer.width, self.lanes)
         # An LSTM adds its two sums; a GRU's reset gate needs them apart.
-        recalled = gates if lstm else aligned(*gates.shape)
-        carried = aligned(layer.width * self.lanes)
+        recalled = gates if lstm else aligned_zeros(*gates.shape)
+        carried = aligned_zeros(layer.width * self.lanes)
         for step, x in enumerate(signal.value):
             known = layer.width if step else 0  # the zero state contributes only the bias
             state, matrix = hidden[step, :known], on_state.value[:, :known]

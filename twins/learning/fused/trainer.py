@@ -5,10 +5,11 @@ from functools import lru_cache
 
 import numpy as np
 
+from foundation.alignment import aligned_zeros
 from foundation.randomness import stream
 from twins.learning.batches import batches_an_epoch, check_labels, class_weights, epoch_orders
 from twins.learning.fused import kernels
-from twins.learning.fused.matmul import Floats, aligned
+from twins.learning.fused.matmul import Floats
 from twins.learning.fused.passes import Passes
 from twins.learning.fused.private import LANES_AT_ONCE, clipped_sum
 from twins.learning.layers import FloatNetwork
@@ -40,7 +41,7 @@ def train(
     plan.inputs.fill(0)
     plan.gradient.fill(0)  # the entries that no pass writes may hold an earlier job's noise
     first = plan.weights.copy() if recipe.proximal_mu else None
-    state = plan.weights, plan.gradient, *aligned(2, len(plan.weights))
+    state = plan.weights, plan.gradient, *aligned_zeros(2, len(plan.weights))
     spans = [[array[span] for array in state] for span in plan.moving]
     losses = []
     for step, loss in enumerate(gradients(plan, samples, recipe), start=1):
