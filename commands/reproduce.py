@@ -8,7 +8,7 @@ import typer
 
 from commands.output import AsJson, Force, messages, print_json, print_report
 from foundation.errors import InputError, unknown
-from scenarios.studies import STUDIES
+from scenarios.study_table import STUDIES
 
 
 def reproduce(

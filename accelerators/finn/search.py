@@ -4,13 +4,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache, partial
 from math import log, sqrt
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from accelerators.finn.blocks import Converter, Fifo, MatrixUnit, Window
 from accelerators.finn.folding import Fold, Folding, divisors, synthesisable
-from accelerators.finn.fpga import Fpga
 from accelerators.finn.pipeline import Design
-from accelerators.finn.resources import area, total
+from accelerators.finn.resources import Area, area, total
 from accelerators.shapes import LayerShape, Shapes
 from foundation.errors import SettingError
 
@@ -31,6 +30,19 @@ _BEATS_A_DESIGN = 20_000
 _FRONT_SPACING = 1.03
 
 
+class Capacity(Protocol):
+    """What a search must know of an FPGA."""
+
+    @property
+    def board(self) -> str: ...
+    @property
+    def luts(self) -> int: ...
+    @property
+    def brams(self) -> int: ...
+    def used(self, counted: Area) -> tuple[float, float]: ...
+    def fits(self, design: Design) -> bool: ...
+
+
 class DesignPoint(NamedTuple):
     latency: int
     luts: float
@@ -38,7 +50,7 @@ class DesignPoint(NamedTuple):
     folding: Folding
 
 
-def fold_for(shapes: Shapes, device: Fpga, cycles: float) -> Design:
+def fold_for(shapes: Shapes, device: Capacity, cycles: float) -> Design:
     """A small design that answers within `cycles`, or else the fastest tried that fits."""
     slowest = max(layer.operations for layer in shapes.layers)
     budget = max(min(cycles, slowest), _floor(shapes))
@@ -54,7 +66,7 @@ def fold_for(shapes: Shapes, device: Fpga, cycles: float) -> Design:
     return design
 
 
-def search(shapes: Shapes, device: Fpga) -> list[DesignPoint]:
+def search(shapes: Shapes, device: Capacity) -> list[DesignPoint]:
     """The designs that fit and that no other beats in both latency and LUTs, fastest first.
 
     Balanced designs are the starting points. Each descent then changes one layer at a time while
@@ -182,7 +194,7 @@ def _front(points: list[DesignPoint]) -> list[DesignPoint]:
     return front
 
 
-def _too_large(design: Design, device: Fpga) -> SettingError:
+def _too_large(design: Design, device: Capacity) -> SettingError:
     luts, brams = device.used(design.area)
     return SettingError(
         f"the network does not fit {device.board}: even fully folded it takes {luts:,.0f} of "
