@@ -52,8 +52,8 @@ def service(settings: AcceleratorSettings, shapes: Shapes) -> Service:
     device, found = appraisal.device, appraisal.estimate
     if (share := found.figures.get("share_of_device", 0)) > 1:
         raise SettingError(f"this folding takes {share:.0%} of {device.board}", "folding")
-    return Service(_stage(found.coarse), _stage(found.fine), device.power.idle)
+    return Service(_window_cost(found.coarse), _window_cost(found.fine), device.power.idle)
 
 
-def _stage(cost: Cost) -> WindowCost:
+def _window_cost(cost: Cost) -> WindowCost:
     return WindowCost(round(cost.latency_ns), round(cost.interval_ns), cost.energy_j)

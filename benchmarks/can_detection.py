@@ -13,7 +13,7 @@ import typer
 
 from commands.output import messages, print_table
 from foundation.units import MICROSECOND, MILLISECOND, SECOND
-from scenarios.training.can import before_first_injection, open_lesson
+from scenarios.training.can import before_first_injection, read_setup
 from sim.can.attacks.bus_off import BusOff
 from sim.can.attacks.drift import Drift
 from sim.can.attacks.fuzzy import Fuzzy
@@ -50,9 +50,9 @@ def log_windows(model, logs, name, clean):
 def trained(work, name, inputs, overrides=(), **twin):
     path = work / f"{name}.safetensors"
     if not path.exists():
-        lesson = open_lesson(inputs, overrides, **twin)
+        setup = read_setup(inputs, overrides, **twin)
         kept = Checkpoints(work / "checkpoints")
-        model, _ = train(lesson.source, lesson.recipe, lesson.seed, kept, messages.print)
+        model, _ = train(setup.source, setup.recipe, setup.seed, kept, messages.print)
         save_model(model, path)
     return load_model(path)
 
@@ -116,7 +116,7 @@ def fleet(data: Path, models) -> Iterator[list]:
         "rules: false alarms",
         "missed",
     ]
-    drives = replace(open_lesson(["sedan-training"]).source, seed=2)
+    drives = replace(read_setup(["sedan-training"]).source, seed=2)
     twin = replace(drives, car=build_car(BusSettings(), read_log(data / "car_hacking_normal.csv")))
     for each in models:
         model = load_model(each)
@@ -163,7 +163,7 @@ def plus(work: Path) -> Iterator[list]:
         ("compact-training", "plus", ("spoof", "replay")),
         ("compact-plus-training", "plus", ("masquerade", "suspension")),
     ):
-        model, drives = models[title], replace(open_lesson([scenario]).source, seed=2)
+        model, drives = models[title], replace(read_setup([scenario]).source, seed=2)
         own = scores(model, drives.windows(model.encoding, model.classes, "test", 50_000))
         for name in names:
             each = own["classes"][name]
@@ -179,7 +179,7 @@ def unknown(work: Path) -> Iterator[list]:
     known = "attacks=[{kind: can.dos, target: car}, {kind: can.fuzzy, target: car}]"
     changes = [known, "can_training.roaming=[]", "can_training.shown=40000"]
     model = trained(work, "compact-two-kinds", ["compact-plus-training"], changes)
-    drives = replace(open_lesson(["compact-plus-training"]).source, seed=2)
+    drives = replace(read_setup(["compact-plus-training"]).source, seed=2)
     further = [
         Masquerade(target="car", signal="Engine.VehicleSpeed", value=50),
         Drift(target="car", signal="Engine.VehicleSpeed", by=30),

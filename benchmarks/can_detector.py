@@ -20,7 +20,7 @@ from twins.can_ids.model import MODELS, SUFFIX, load_model
 from twins.can_ids.network import Bnn
 from twins.can_ids.recipe import CanTraining
 from twins.can_ids.runtime.engine import Engine
-from twins.can_ids.training.descent import settle
+from twins.can_ids.training.descent import recalibrate_norms
 from twins.can_ids.training.pipeline import untrained
 
 PAPER_SHAPES = [("unpruned", PAPER_CHANNELS, 10), ("CH-pruned", (39, 54, 33, 10, 192), 60)]
@@ -49,7 +49,7 @@ def quiet_model(channels, frames):
     recipe = CanTraining(channels=channels, hidden=PAPER_HIDDEN)
     model = untrained(sedan.encoding, sedan.classes, recipe, seed=0)
     network = Bnn.of(model)
-    settle(network, normal_windows(model, frames)[:PEER_WINDOWS])
+    recalibrate_norms(network, normal_windows(model, frames)[:PEER_WINDOWS])
     # Like a trained head, it all but never alarms.
     network.blocks["fc3"].norm.bias.data.fill_(-4.0)
     return replace(model, parameters=network.export())

@@ -7,7 +7,7 @@ import argparse
 from functools import partial
 from pathlib import Path
 
-from scenarios.studies.federated_lstm_cells import HEADLINE, SCALES, SHIFTS, Bench
+from scenarios.studies.federated_lstm_experiments import HEADLINE, SCALES, SHIFTS, ExperimentRunner
 from twins.learning.executor import open_executor
 
 PAPER_F1, PAPER_BEST_F1, TARGET_F1 = 0.9570, 0.9690, 0.95
@@ -22,8 +22,10 @@ def main() -> None:
     options = parser.parse_args()
     with open_executor(options.executor) as executor:
         progress = partial(print, flush=True)
-        bench = Bench(SCALES["full"], options.data, options.out, progress, options.window)
-        result = bench.result(HEADLINE, executor)
+        runner = ExperimentRunner(
+            SCALES["full"], options.data, options.out, progress, options.window
+        )
+        result = runner.result(HEADLINE, executor)
     print(f"{result['windows_a_client']:,} windows a client")
     print(f"{result['held_out_senders']} held-out senders")
     for test in ("global", "local", *SHIFTS):

@@ -44,7 +44,7 @@ def row(name, runs, reference):
 
 
 def main(net=DATA / "lust_nano.net.xml", trace_file=DATA / "lust_nano_0700.fcd.xml.gz"):
-    roads, trace = build_roads(RoadSettings(file=net)), fcd.survey(Path(trace_file))
+    roads, trace = build_roads(RoadSettings(file=net)), fcd.scan_trace(Path(trace_file))
     steps = fcd.time_steps(trace.path)
     sumo = np.array([vehicle.number("speed") for _, vehicles in steps for vehicle in vehicles])
     rows = [row("SUMO", [sumo], sumo)]

@@ -25,21 +25,21 @@ def prune(
     """Prune a CAN detector's channels. Allow more loss as in
     --set can_training.pruning.tolerance=0.001."""
     checkpoints = begin(out, page, force)
-    from scenarios.training.can import open_lesson
+    from scenarios.training.can import read_setup
     from twins.can_ids.model import load_model
 
     original = load_model(name)
-    lesson = open_lesson(inputs, overrides or (), twin, spoofed or ())
+    setup = read_setup(inputs, overrides or (), twin, spoofed or ())
 
     from twins.can_ids.training import pipeline
     from twins.can_ids.training.report import cuts_section, percent, score_sections, scores
 
-    model, cuts, job = pipeline.prune(
-        original, lesson.source, lesson.recipe, lesson.seed, checkpoints, messages.print
+    model, cuts, context = pipeline.prune(
+        original, setup.source, setup.recipe, setup.seed, checkpoints, messages.print
     )
     if model is original:
         messages.print("No cut could be kept within can_training.pruning: the model is unchanged.")
-    before, after = (scores(each, job.splits.test) for each in (original, model))
+    before, after = (scores(each, context.splits.test) for each in (original, model))
     comparison = Section(
         "Before and after",
         "Both stages together, on the test windows.",
@@ -61,5 +61,5 @@ def prune(
         "original": before,
         "pruned": after,
     }
-    sections = [cuts_section(cuts), comparison, *score_sections(after, lesson.held_out)]
+    sections = [cuts_section(cuts), comparison, *score_sections(after, setup.held_out)]
     conclude(model, Report(f"Pruning {name}", sections, figures), checkpoints, out, page, as_json)

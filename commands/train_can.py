@@ -26,17 +26,17 @@ def train_can(
     """Train the binarised CAN detector. Change the recipe as in --set can_training.shown=50000."""
     checkpoints = begin(out, page, force)
     from foundation.documents import Binding
-    from scenarios.training.can import open_lesson
+    from scenarios.training.can import read_setup
 
     changes = [*([Binding("can_training.image=plus")] if plus else []), *(overrides or ())]
-    lesson = open_lesson(inputs, changes, twin, spoofed or ())
-    for note in lesson.notes:
+    setup = read_setup(inputs, changes, twin, spoofed or ())
+    for note in setup.notes:
         messages.print(f"note: {note}")
 
     from twins.can_ids.training.pipeline import train
     from twins.can_ids.training.report import score_sections, scores
 
-    model, job = train(lesson.source, lesson.recipe, lesson.seed, checkpoints, messages.print)
-    figures = scores(model, job.splits.test)
-    report = Report(f"CAN detector {out.name}", score_sections(figures, lesson.held_out), figures)
+    model, context = train(setup.source, setup.recipe, setup.seed, checkpoints, messages.print)
+    figures = scores(model, context.splits.test)
+    report = Report(f"CAN detector {out.name}", score_sections(figures, setup.held_out), figures)
     conclude(model, report, checkpoints, out, page, as_json)

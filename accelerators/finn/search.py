@@ -22,7 +22,7 @@ _COARSE_SHARE = 0.4
 _RUNG = 0.88
 _DEADLINES = (0.5, 1.1, 1.25, 1.5, 1.9, 2.4, 3.2, 5)
 """Relative to the fastest balanced design. There is one descent for each."""
-_LATE_HASTE, _EARLY_HASTE = 16, 0.05
+_LATE_WEIGHT, _EARLY_WEIGHT = 16, 0.05
 """Per cent of area worth one per cent of latency, beyond the deadline and within it."""
 _BEATS_A_DESCENT = 30_000_000
 _BEATS_A_DESIGN = 20_000
@@ -120,8 +120,8 @@ def balanced(shapes: Shapes, cycles: float) -> Folding:
 
 def _score(deadline: float, point: DesignPoint) -> float:
     lateness = log(point.latency / deadline)
-    haste = _LATE_HASTE if lateness > 0 else _EARLY_HASTE
-    return haste * lateness + log(point.luts + _LUTS_A_BRAM * point.brams)
+    weight = _LATE_WEIGHT if lateness > 0 else _EARLY_WEIGHT
+    return weight * lateness + log(point.luts + _LUTS_A_BRAM * point.brams)
 
 
 def _floor(shapes: Shapes) -> float:

@@ -11,12 +11,12 @@ import numpy as np
 import plotly.graph_objects as go
 
 from foundation.report import Report, Section
-from scenarios.studies.federated_lstm_cells import (
+from scenarios.studies.federated_lstm_experiments import (
     HEADLINE,
     SCALES,
     SHIFTS,
-    Bench,
     Experiment,
+    ExperimentRunner,
     Noise,
 )
 from sim.beacons.messages import FAULT_CLASSES
@@ -46,15 +46,16 @@ def study(
     with _PUBLISHED.open(encoding="utf-8") as file:
         published = list(csv.DictReader(file))
     noisy = [_noisy(epsilon, delta) for delta in _MECHANISMS.values() for epsilon in _EPSILONS]
-    cells = list(dict.fromkeys([HEADLINE, *map(_cell_of, published), *noisy]))
-    bench = Bench(SCALES[scale], data, folder, progress)
+    experiments = list(dict.fromkeys([HEADLINE, *map(_experiment_of, published), *noisy]))
+    runner = ExperimentRunner(SCALES[scale], data, folder, progress)
     results: Results = {}
     with open_executor("ray") as executor:
-        for done, cell in enumerate(cells, start=1):
-            repeats = (replace(cell, repetition=at) for at in range(bench.scale.repetitions))
-            results[cell] = _mean([bench.result(each, executor) for each in repeats])
-            progress(f"cell {done} of {len(cells)}: macro F1 {results[cell]['global']['f1']:.2%}")
-    origin = _origin(bench, scale, data, results[HEADLINE])
+        for done, experiment in enumerate(experiments, start=1):
+            repeats = (replace(experiment, repetition=at) for at in range(runner.scale.repetitions))
+            results[experiment] = _mean([runner.result(each, executor) for each in repeats])
+            f1 = results[experiment]["global"]["f1"]
+            progress(f"cell {done} of {len(experiments)}: macro F1 {f1:.2%}")
+    origin = _origin(runner, scale, data, results[HEADLINE])
     sections = [
         _headline(results[HEADLINE], published, origin),
         *(_table(list(rows), results) for _, rows in groupby(published, lambda row: row["table"])),
@@ -80,7 +81,7 @@ def study(
     return Report("Federated learning and LSTM networks for beacon faults", sections, figures)
 
 
-def _cell_of(row: dict[str, str]) -> Experiment:
+def _experiment_of(row: dict[str, str]) -> Experiment:
     return Experiment(row["model"], row["scaler"], int(row["lags"]))
 
 
@@ -95,7 +96,9 @@ def _mean(repeats: Sequence[Any]) -> Any:
     return np.mean(repeats, axis=0).tolist()
 
 
-def _origin(bench: Bench, scale: str, data: Path | None, headline: dict[str, Any]) -> str:
+def _origin(
+    runner: ExperimentRunner, scale: str, data: Path | None, headline: dict[str, Any]
+) -> str:
     source = (
         f"The messages of {data.name}"
         if data
@@ -103,9 +106,9 @@ def _origin(bench: Bench, scale: str, data: Path | None, headline: dict[str, Any
     )
     schedule = "{clients} clients, {rounds} rounds of {local_epochs} epoch(s)"
     note = (
-        f"{source}. {schedule.format(**bench.scale.settings)}, "
-        f"{headline['windows_a_client']:,.0f} windows a client, {bench.scale.repetitions} run(s) a "
-        f"cell. The global test is balanced, from {headline['held_out_senders']:.0f} senders. "
+        f"{source}. {schedule.format(**runner.scale.settings)}, "
+        f"{headline['windows_a_client']:,.0f} windows a client, {runner.scale.repetitions} run(s) "
+        f"a cell. The global test is balanced, from {headline['held_out_senders']:.0f} senders. "
         "Every network reads a window as one row, so a recurrent one takes a single step. "
         "The paper names no optimiser or first weights; "
         "ours are Adam with a falling rate, and `init: thresholds`."
@@ -122,7 +125,7 @@ def _beside(row: dict[str, str], results: Results) -> dict[str, Any]:
     return {key: row[key] for key in ("model", "test", "scaler")} | {
         "table": int(row["table"]),
         "lags": int(row["lags"]),
-        "ours": results[_cell_of(row)][row["test"]],
+        "ours": results[_experiment_of(row)][row["test"]],
         "paper": {metric: round(float(row[metric]) / 100, 4) for metric in _METRICS},
     }
 
@@ -138,7 +141,7 @@ def _headline(result: dict[str, Any], published: list[dict[str, str]], origin: s
     rows = [
         [f"{row['test']} test", *_pairs(result[row["test"]], row)]
         for row in published
-        if _cell_of(row) == HEADLINE
+        if _experiment_of(row) == HEADLINE
     ]
     rows += [
         [title, *_pairs(result[name], None)]
@@ -164,7 +167,7 @@ def _table(rows: list[dict[str, str]], results: Results) -> Section:
         "Percent, ours (the paper's).",
         ["scaler", "lags", *_METRICS],
         [
-            [row["scaler"], row["lags"], *_pairs(results[_cell_of(row)][row["test"]], row)]
+            [row["scaler"], row["lags"], *_pairs(results[_experiment_of(row)][row["test"]], row)]
             for row in rows
         ],
     )
@@ -172,9 +175,9 @@ def _table(rows: list[dict[str, str]], results: Results) -> Section:
 
 def _confusions(results: Results) -> list[Section]:
     sections = []
-    for number, cell in _BEST.items():
+    for number, experiment in _BEST.items():
         for offset, test in enumerate(("global", "local")):
-            counts = np.round(results[cell][f"{test}_confusion"])
+            counts = np.round(results[experiment][f"{test}_confusion"])
             heatmap = go.Heatmap(
                 z=counts, x=FAULT_CLASSES, y=FAULT_CLASSES, texttemplate="%{z}", colorscale="Blues"
             )
@@ -184,7 +187,8 @@ def _confusions(results: Results) -> list[Section]:
                 f"Our worst confusions: {_worst(counts)}. The paper's best models most often mix "
                 "normal with constant_position_offset, and constant_speed with its offset."
             )
-            title = f"Figure {number + offset}: {cell.model.upper()}, {cell.lags} lags, {test} test"
+            model = f"{experiment.model.upper()}, {experiment.lags} lags"
+            title = f"Figure {number + offset}: {model}, {test} test"
             sections.append(Section(title, note, figure=figure))
     return sections
 
@@ -197,7 +201,9 @@ def _worst(counts: Any) -> str:
 
 def _noise(results: Results) -> Section:
     figure, rows = go.Figure(), []
-    best = max(result["global"]["accuracy"] for cell, result in results.items() if cell.noise)
+    best = max(
+        result["global"]["accuracy"] for experiment, result in results.items() if experiment.noise
+    )
     verdict = "is not reproduced" if best > _PAPER_BEST_WITH_NOISE else "is reproduced"
     for name, delta in _MECHANISMS.items():
         accuracies = [results[_noisy(each, delta)]["global"]["accuracy"] for each in _EPSILONS]

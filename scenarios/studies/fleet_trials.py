@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from foundation.files import replacing
-from scenarios.studies.federated_lstm_cells import Noise, NoisyLearner
+from scenarios.studies.federated_lstm_experiments import Noise, NoisyLearner
 from scenarios.training.beacons import read_labelled
 from sim.beacons.dataset import simulate_messages
 from sim.beacons.messages import FAULT_CLASSES

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import plotly.graph_objects as go
 
 from foundation.report import Report, Section
-from scenarios.studies.federated_lstm_cells import Noise
+from scenarios.studies.federated_lstm_experiments import Noise
 from scenarios.studies.fleet_trials import Trials, percent
 
 _HEADLINE = 2.0

@@ -10,21 +10,22 @@ from foundation.randomness import stream
 from foundation.report import Report
 from scenarios.studies.pruned_bnn_paper import DATA_SETS, DataSet
 from scenarios.studies.pruned_bnn_tables import sections
-from scenarios.training.can import open_lesson
+from scenarios.training.can import read_setup
 from twins.can_ids.encoding import SIDE
 from twins.can_ids.layers import PAPER_CHANNELS
 from twins.can_ids.recipe import CanTraining, Pruning
 from twins.can_ids.training.checkpoints import Checkpoints
 from twins.can_ids.training.evaluation import fine_accuracy
-from twins.can_ids.training.fitting import Workbench, fit
-from twins.can_ids.training.heads import finish
+from twins.can_ids.training.fitting import TrainingContext, fit
+from twins.can_ids.training.heads import fit_heads
 from twins.can_ids.training.pipeline import untrained
 from twins.can_ids.training.pruning import RATIOS, accuracy_without, prune_channels
 from twins.can_ids.training.recorded import Logs
 from twins.can_ids.training.report import scores
 from twins.can_ids.training.simulated import Drives
 from twins.can_ids.training.sources import DataSource
-from twins.can_ids.training.windows import LabelledWindows, Splits
+from twins.can_ids.training.splits import Splits
+from twins.can_ids.training.windows import LabelledWindows
 
 _SEED = 1
 _LEAKY_SHARE = 0.2
@@ -117,8 +118,8 @@ def _experiment(
     else:
         splits = source.splits(encoding, classes)
 
-    def job_on(windows: LabelledWindows) -> Workbench:
-        return Workbench(
+    def context_for(windows: LabelledWindows) -> TrainingContext:
+        return TrainingContext(
             replace(splits, training=windows),
             recipe,
             _SEED,
@@ -131,30 +132,31 @@ def _experiment(
     leaked = stream(_SEED, "leak").random(len(overlapping)) < _LEAKY_SHARE
     apart = splits.training[:: SIDE // paper.shift].distinct()
     start = untrained(encoding, classes, recipe, _SEED)
-    job = job_on(overlapping[~leaked])
+    context = context_for(overlapping[~leaked])
     plain = fit(
-        start, job_on(apart.sample(round(len(apart) * (1 - _LEAKY_SHARE)), stream(_SEED, "apart")))
+        start,
+        context_for(apart.sample(round(len(apart) * (1 - _LEAKY_SHARE)), stream(_SEED, "apart"))),
     )
-    original = fit(start, job)
-    pruned, cuts = prune_channels(original, job)
+    original = fit(start, context)
+    pruned, cuts = prune_channels(original, context)
     return {
         "windows": [len(apart), len(overlapping)],
         "accuracy_without_overlap": fine_accuracy(plain, splits.test),
         "accuracy": fine_accuracy(original, splits.test),
         "leaky_accuracy": fine_accuracy(original, overlapping[leaked]),
         "sensitivity": [
-            [accuracy_without(original, layer, ratio, job) for ratio in (0.0, *RATIOS)]
+            [accuracy_without(original, layer, ratio, context) for ratio in (0.0, *RATIOS)]
             for layer in range(recipe.pruning.layers)
         ],
         "cuts": [vars(cut) for cut in cuts],
         "pruned_accuracy": fine_accuracy(pruned, splits.test),
-        "two_stage": scores(finish(pruned, job), splits.test),
+        "two_stage": scores(fit_heads(pruned, context), splits.test),
     }
 
 
 def _source(paper: DataSet, recipe: CanTraining, data: Path | None) -> DataSource:
     if data is not None:
         return Logs(paper.logs_in(data), recipe)
-    drives = open_lesson([paper.scenario]).source
+    drives = read_setup([paper.scenario]).source
     assert isinstance(drives, Drives)
     return replace(drives, recipe=recipe.model_copy(update={"classes": drives.recipe.classes}))

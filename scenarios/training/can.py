@@ -35,7 +35,9 @@ _TWIN_RECIPE = {"noise": 0.5, "aftermath": False, "crowded_gaps": 4}
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingSetup:
+    """The data, recipe and seed that a command's arguments ask for."""
+
     source: DataSource
     recipe: CanTraining
     seed: int
@@ -53,12 +55,12 @@ class _WithoutScenario(Settings):
     can_training: CanTraining = Field(default_factory=CanTraining)
 
 
-def open_lesson(
+def read_setup(
     inputs: Sequence[str],
     overrides: Sequence[str] = (),
     twin: bool = False,
     spoofed: Sequence[str] = (),
-) -> Lesson:
+) -> TrainingSetup:
     """`inputs` is one scenario, or logs as `PATH` or `CLASS=PATH`."""
     if spoofed and not twin:
         raise InputError("--spoof goes with --twin; a scenario lists its own attacks")
@@ -71,7 +73,7 @@ def open_lesson(
         return _of_scenario(scenarios[0], overrides)
     settings = _settings({}, overrides)
     logs = Logs([LabelledLog.parse(text) for text in inputs], settings.can_training)
-    return Lesson(logs, settings.can_training, settings.seed)
+    return TrainingSetup(logs, settings.can_training, settings.seed)
 
 
 def before_first_injection(path: Path, attack_kind: str | None = None) -> Frames:
@@ -95,7 +97,7 @@ def _settings(recipe: dict[str, Any], overrides: Sequence[str]) -> _WithoutScena
     return document.validate(_WithoutScenario)
 
 
-def _of_scenario(name: str, overrides: Sequence[str]) -> Lesson:
+def _of_scenario(name: str, overrides: Sequence[str]) -> TrainingSetup:
     plan = load_plan(name, overrides)
     scenario, cars = plan.scenario, plan.cars
     with read_document(name, overrides).locating():
@@ -113,10 +115,10 @@ def _of_scenario(name: str, overrides: Sequence[str]) -> Lesson:
             )
         with under("can_training"):
             drives = Drives(car, attacks, scenario.can_training, scenario.seed)
-    return Lesson(drives, scenario.can_training, scenario.seed, car.notes)
+    return TrainingSetup(drives, scenario.can_training, scenario.seed, car.notes)
 
 
-def _of_twin(log: LabelledLog, spoofed: Sequence[str], overrides: Sequence[str]) -> Lesson:
+def _of_twin(log: LabelledLog, spoofed: Sequence[str], overrides: Sequence[str]) -> TrainingSetup:
     settings = _settings(dict(_TWIN_RECIPE), overrides)
     clean = before_first_injection(log.path, log.attack_kind)
     try:
@@ -132,7 +134,7 @@ def _of_twin(log: LabelledLog, spoofed: Sequence[str], overrides: Sequence[str])
     note = f"twinned the first {len(clean):,} frames of {log.path.name}"
     if (clean.label == Label.UNLABELLED).any():
         note += "; they have no labels, so any attack in them is learned as normal"
-    return Lesson(drives, settings.can_training, settings.seed, (note, *car.notes))
+    return TrainingSetup(drives, settings.can_training, settings.seed, (note, *car.notes))
 
 
 def _spoofs(car: Car, text: str) -> list[CanAttack]:

@@ -40,8 +40,8 @@ class Technology(Protocol):
     reach: float
     """How far from a sender a vehicle can affect, or be affected by, its packet."""
 
-    def carry(self, packets: Packets, crowd: Crowd, outcome: Delivery) -> int:
-        """Fill in the outcome. Returns how many packets expired without being sent."""
+    def carry(self, packets: Packets, crowd: Crowd, delivery: Delivery) -> int:
+        """Fill in `delivery`. Returns how many packets expired without being sent."""
 
     def busy_ns(self) -> NDArray[np.float64]:
         """For each vehicle, the channel time so far in which it sensed a transmission."""

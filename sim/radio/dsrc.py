@@ -63,12 +63,12 @@ class Dsrc:
         for field in ("lock", "backoff", "contending"):
             self._stations[field] = _NONE
 
-    def carry(self, packets: Packets, crowd: Crowd, outcome: Delivery) -> int:
-        candidates = np.empty(len(outcome.receivers), _CANDIDATE)
+    def carry(self, packets: Packets, crowd: Crowd, delivery: Delivery) -> int:
+        candidates = np.empty(len(delivery.receivers), _CANDIDATE)
         keys = np.zeros(len(packets.sender), np.uint64)
-        state = (self._stations, self.channel, packets, crowd, outcome, candidates, keys)
+        state = (self._stations, self.channel, packets, crowd, delivery, candidates, keys)
         expired = _contend(*state, self._airtime_ns)
-        _decode(self._stations, self.channel, outcome, candidates, keys)
+        _decode(self._stations, self.channel, delivery, candidates, keys)
         return expired
 
     def busy_ns(self) -> NDArray[np.float64]:
@@ -81,7 +81,7 @@ def _contend(
     channel: Channel,
     packets: Packets,
     crowd: Crowd,
-    outcome: Delivery,
+    delivery: Delivery,
     candidates: Records,
     keys: NDArray[np.uint64],
     airtime_ns: int,
@@ -107,7 +107,7 @@ def _contend(
         if station.contending == packet:
             station.backoff = station.contending = _NONE
         expired += late
-        outcome.spans[packet, 0] = used
+        delivery.spans[packet, 0] = used
         end = now + airtime_ns
         if not late:
             if station.lock != _NONE and station.locked_until > now:
@@ -121,14 +121,14 @@ def _contend(
                 if metres >= len(channel.mean_power) or receiver == packets.sender[packet]:
                     continue
                 band = (metres + BAND_M // 2) // BAND_M
-                outcome.offered[band] += 1
+                delivery.offered[band] += 1
                 if late:
                     continue
                 power = channel.mean_power[metres] * shadow(channel.shadows, keys[packet], receiver)
                 listener = stations[receiver]
                 if listener.locked_until <= now and power >= channel.sensitivity:
                     listener.lock, listener.locked_until = used, end
-                    outcome.receivers[used] = receiver
+                    delivery.receivers[used] = receiver
                     candidates[used].signal, candidates[used].band = power, band
                     candidates[used].interference = _interference(listener, now)
                     used += 1
@@ -143,7 +143,7 @@ def _contend(
                 # Without a preamble to lock on to, only far more energy counts as busy.
                 if power >= _ENERGY_THRESHOLD_MW:
                     _sense(listener, now, end)
-        outcome.spans[packet, 1] = used
+        delivery.spans[packet, 1] = used
     return expired
 
 
@@ -191,19 +191,19 @@ def _interference(station: Records, now: int) -> float:
 def _decode(
     stations: Records,
     channel: Channel,
-    outcome: Delivery,
+    delivery: Delivery,
     candidates: Records,
     keys: NDArray[np.uint64],
 ) -> None:
     """Keep, of the receivers that locked on to each packet, those that get it whole."""
     for packet in range(len(keys)):
-        kept = outcome.spans[packet, 0]
-        for place in range(kept, outcome.spans[packet, 1]):
-            heard, receiver = candidates[place], outcome.receivers[place]
+        kept = delivery.spans[packet, 0]
+        for place in range(kept, delivery.spans[packet, 1]):
+            heard, receiver = candidates[place], delivery.receivers[place]
             stations[receiver].lock = _NONE
             sinr = heard.signal / (channel.noise + heard.interference)
             if decodes(channel.needed_sinr, sinr, keys[packet], receiver):
-                outcome.receivers[kept] = receiver
-                outcome.delivered[heard.band] += 1
+                delivery.receivers[kept] = receiver
+                delivery.delivered[heard.band] += 1
                 kept += 1
-        outcome.spans[packet, 1] = kept
+        delivery.spans[packet, 1] = kept

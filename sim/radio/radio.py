@@ -53,17 +53,17 @@ class Radio:
         times, senders = time_ns[order].astype(np.int64), sender[order].astype(np.int64)
         crowd = gather(motion, origins, self._technology.reach)
         room = np.empty((crowd.spans[..., 1] - crowd.spans[..., 0]).sum(), np.int32)
-        outcome = Delivery(
+        delivery = Delivery(
             room, np.empty((len(order), 2), np.int64), self._offered, self._delivered
         )
         packets = Packets(times, senders, *origins.T.copy())
-        self._expired += self._technology.carry(packets, crowd, outcome)
+        self._expired += self._technology.carry(packets, crowd, delivery)
         self._sent += len(order)
         self._first_ns[crowd.vehicle] = np.minimum(self._first_ns[crowd.vehicle], times[0])
         self._last_ns[crowd.vehicle] = times[-1]
 
         spans = np.zeros((len(sender), 2), np.int64)
-        spans[order] = outcome.spans
+        spans[order] = delivery.spans
         heard = Receptions(*np.empty((2, np.diff(spans).sum()), np.int32))
         _list_by_message(spans, room, heard)
         return heard

@@ -48,7 +48,7 @@ _TERMINAL = np.dtype(
 )
 _TIMETABLE = np.dtype([("subframe", "i8"), ("period", "i4"), ("sensed", "i4")])
 """What every packet needs of each neighbour, copied into the crowd's order for fast scans."""
-_SURVEYED = np.dtype([("reserved", "f8"), ("energy", "f8")])
+_CANDIDATE = np.dtype([("reserved", "f8"), ("energy", "f8")])
 """A resource: the strongest reservation announced for it, and the power heard on it."""
 
 
@@ -73,15 +73,15 @@ class Sidelink:
         for field in ("subframe", "old_subframe", "latest_ns"):
             self._terminals[field] = NEVER
 
-    def carry(self, packets: Packets, crowd: Crowd, outcome: Delivery) -> int:
+    def carry(self, packets: Packets, crowd: Crowd, delivery: Delivery) -> int:
         scratch, powers = np.empty((3, len(crowd.vehicle)), np.uint32), np.empty(len(crowd.vehicle))
-        survey = np.empty(_LONGEST_WAIT * self._resources, _SURVEYED)
+        candidates = np.empty(_LONGEST_WAIT * self._resources, _CANDIDATE)
         terminals, timetable = self._terminals, np.zeros(len(crowd.vehicle), _TIMETABLE)
         terminals["place"][crowd.vehicle] = np.arange(len(crowd.vehicle))
         for field in ("subframe", "period"):
             timetable[field] = terminals[field][crowd.vehicle]
-        state = (terminals, self.channel, packets, crowd, outcome, timetable, scratch, powers)
-        _carry(*state, survey, self._keep_probability)
+        state = (terminals, self.channel, packets, crowd, delivery, timetable, scratch, powers)
+        _carry(*state, candidates, self._keep_probability)
         terminals["sensed"][crowd.vehicle] += timetable["sensed"]
         return 0
 
@@ -95,14 +95,14 @@ def _carry(
     channel: Channel,
     packets: Packets,
     crowd: Crowd,
-    outcome: Delivery,
+    delivery: Delivery,
     timetable: Records,
     scratch: NDArray[np.uint32],
     powers: NDArray[np.float64],
-    survey: Records,
+    candidates: Records,
     keep_probability: float,
 ) -> None:
-    used, resources = 0, len(survey) // _LONGEST_WAIT
+    used, resources = 0, len(candidates) // _LONGEST_WAIT
     rivals, listeners, bands = scratch[0], scratch[1], scratch[2]
     range_squared = channel.sensing_range**2
     for packet in range(len(packets.sender)):
@@ -112,7 +112,7 @@ def _carry(
         own.packets += 1
         first = packets.time_ns[packet] // MILLISECOND + 1
         if not _keeps_reservation(own, packets.time_ns[packet], first, key, keep_probability):
-            choices = survey[: min(own.period, _LONGEST_WAIT) * resources]
+            choices = candidates[: min(own.period, _LONGEST_WAIT) * resources]
             _sense(terminals, channel, packets, crowd, packet, choices, resources, first, key)
             chosen = _choose(choices, channel.sensitivity, key)
             own.old_subframe, own.old_resource = own.subframe, own.resource
@@ -141,12 +141,12 @@ def _carry(
             spot = listeners[listener]
             metres = int(math.sqrt((crowd.x[spot] - x) ** 2 + (crowd.y[spot] - y) ** 2))
             receiver, band = crowd.vehicle[spot], (metres + BAND_M // 2) // BAND_M
-            outcome.offered[band] += receiver != sender
+            delivery.offered[band] += receiver != sender
             power = channel.mean_power[metres] * shadow(channel.shadows, key, receiver)
             listeners[sensing], powers[sensing], bands[sensing] = spot, power, band
             sensing += (power >= channel.sensitivity) & (receiver != sender)
 
-        outcome.spans[packet, 0] = used
+        delivery.spans[packet, 0] = used
         for listener in range(sensing):
             spot, power = listeners[listener], powers[listener]
             receiver, disturbance, strongest = crowd.vehicle[spot], channel.noise, True
@@ -163,10 +163,10 @@ def _carry(
             timetable[spot].sensed += strongest  # a shared resource is busy only once
             decoded = decodes(channel.needed_sinr, power / disturbance, key, receiver)
             decoded &= not _sends_in(timetable[spot], subframe)
-            outcome.receivers[used] = receiver
-            outcome.delivered[bands[listener]] += decoded
+            delivery.receivers[used] = receiver
+            delivery.delivered[bands[listener]] += decoded
             used += decoded
-        outcome.spans[packet, 1] = used
+        delivery.spans[packet, 1] = used
 
 
 @inlined
@@ -213,15 +213,15 @@ def _sense(
     packets: Packets,
     crowd: Crowd,
     packet: int,
-    survey: Records,
+    candidates: Records,
     resources: int,
     first: int,
     key: np.uint64,
 ) -> None:
     """Fill in what the sender has heard, in the last second, of each resource that it could use."""
-    for choice in range(len(survey)):
-        survey[choice].reserved = survey[choice].energy = 0.0
-    window = len(survey) // resources
+    for choice in range(len(candidates)):
+        candidates[choice].reserved = candidates[choice].energy = 0.0
+    window = len(candidates) // resources
     for strip in range(crowd.spans.shape[1]):
         for place in range(crowd.spans[packet, strip, 0], crowd.spans[packet, strip, 1]):
             east, north = crowd.x[place] - packets.x[packet], crowd.y[place] - packets.y[packet]
@@ -245,7 +245,7 @@ def _sense(
                     continue
                 resource = other.resource if is_new else other.old_resource
                 while offset < window:
-                    seen = survey[offset * resources + resource]
+                    seen = candidates[offset * resources + resource]
                     seen.energy += power
                     offset += other.period
                     if is_new and sample == 0:
@@ -253,26 +253,26 @@ def _sense(
 
 
 @inlined
-def _choose(survey: Records, threshold: float, key: np.uint64) -> int:
+def _choose(candidates: Records, threshold: float, key: np.uint64) -> int:
     """Rule out others' reservations, and pick at random among the quietest fifth of the whole."""
-    wanted = _BEST_SHARE * len(survey)
+    wanted = _BEST_SHARE * len(candidates)
     while True:
         free = 0
-        for choice in range(len(survey)):
-            free += survey[choice].reserved < threshold
+        for choice in range(len(candidates)):
+            free += candidates[choice].reserved < threshold
         if free >= wanted:
             break
         threshold *= 2
     attempt = 2**41
     while True:
         attempt += 2
-        chosen = int(uniform(key, attempt) * len(survey))
-        if survey[chosen].reserved >= threshold:
+        chosen = int(uniform(key, attempt) * len(candidates))
+        if candidates[chosen].reserved >= threshold:
             continue
         quieter = as_quiet = 0
-        for choice in range(len(survey)):
-            allowed = survey[choice].reserved < threshold
-            quieter += allowed & (survey[choice].energy < survey[chosen].energy)
-            as_quiet += allowed & (survey[choice].energy == survey[chosen].energy)
+        for choice in range(len(candidates)):
+            allowed = candidates[choice].reserved < threshold
+            quieter += allowed & (candidates[choice].energy < candidates[chosen].energy)
+            as_quiet += allowed & (candidates[choice].energy == candidates[chosen].energy)
         if quieter + as_quiet * uniform(key, attempt + 1) < wanted:
             return chosen

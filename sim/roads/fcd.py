@@ -60,7 +60,7 @@ class Trace:
     """A sketch of the roads: the stretches that each vehicle was the first to drive."""
 
 
-def survey(path: Path) -> Trace:
+def scan_trace(path: Path) -> Trace:
     """Check a whole trace, in memory that grows with its map and fleet but not its length."""
     latest: dict[str, tuple[int, list[tuple[float, float]]]] = {}
     tracks: list[list[tuple[float, float]]] = []

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from foundation.errors import InputError
 from foundation.units import SECOND
 from sim.roads import generated
-from sim.roads.fcd import Trace, survey
+from sim.roads.fcd import Trace, scan_trace
 from sim.roads.layout import Layout, Points
 from sim.roads.osm import read_osm
 from sim.roads.settings import MOST_GRID_JUNCTIONS, GridSettings, Groups, RoadSettings
@@ -137,7 +137,7 @@ class RoadMap:
 
 def build_roads(settings: RoadSettings, groups: Groups = ()) -> RoadMap:
     """Read or generate the map. The groups only size the default grid."""
-    trace = survey(settings.trace) if settings.trace else None
+    trace = scan_trace(settings.trace) if settings.trace else None
     if settings.file:
         layout = _read(settings.file, settings)
     elif settings.ring:

@@ -55,8 +55,8 @@ class LogFormat:
 class BusNumbers:
     """Gives a bus the number that ends its name, or the lowest free one if that will not do."""
 
-    def __init__(self, source: LogFile) -> None:
-        self._source = source
+    def __init__(self, log_file: LogFile) -> None:
+        self._log_file = log_file
         self._numbers: dict[str, int] = {}
 
     def assign(self, keys: NDArray[Any], name_of: Callable[[int], str]) -> NDArray[np.uint8]:
@@ -71,7 +71,7 @@ class BusNumbers:
         if name not in self._numbers:
             free = set(range(MOST_BUSES)) - set(self._numbers.values())
             if not free:
-                raise InputError(f"has more than {MOST_BUSES} buses", self._source.path)
+                raise InputError(f"has more than {MOST_BUSES} buses", self._log_file.path)
             ending = re.search(r"-?\d{1,9}$", name)
             self._numbers[name] = int(ending[0]) if ending and int(ending[0]) in free else min(free)
         return self._numbers[name]

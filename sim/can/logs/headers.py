@@ -14,9 +14,9 @@ Layout = Sequence[tuple[str, re.Pattern[str]]]
 _UNIX_SECONDS = range(10**9, 2 * 10**9)
 
 
-def refuse_other_header(source: LogFile, above: int, separator: str, layout: Layout) -> None:
+def refuse_other_header(log_file: LogFile, above: int, separator: str, layout: Layout) -> None:
     """For a layout with no header of its own. One among the first `above` lines must agree."""
-    for line, cells in enumerate(cells_of(source.head_lines[:above], separator), 1):
+    for line, cells in enumerate(cells_of(log_file.head_lines[:above], separator), 1):
         filled = [cell for cell in cells if cell]
         if len(filled) < 3 or (len(filled) == 3 and " " in "".join(filled)):
             continue  # A title.
@@ -29,19 +29,19 @@ def refuse_other_header(source: LogFile, above: int, separator: str, layout: Lay
                     f"the header names column {place + 1} {cell!r}, which would be read as "
                     f"{meaning}; rewrite the table as: {wanted}. If it already holds just "
                     "that, delete the header",
-                    source.path,
+                    log_file.path,
                     line,
                 )
         rest = cells[len(layout) - 1 :]
         numbers = [int(number[0]) for cell in rest if (number := re.search(r"\d{1,3}", cell))]
         if numbers != sorted(numbers):
             cause = "the header lists the bytes out of order; put the first byte first"
-            raise InputError(cause, source.path, line)
+            raise InputError(cause, log_file.path, line)
 
 
-def refuse_whole_times(source: LogFile, above: int, separator: str, column: int) -> None:
+def refuse_whole_times(log_file: LogFile, above: int, separator: str, column: int) -> None:
     """Loggers count ticks in whole numbers. Seconds have decimals, unless Unix times lost them."""
-    rows = enumerate(cells_of(source.head_lines[above:], separator), above + 1)
+    rows = enumerate(cells_of(log_file.head_lines[above:], separator), above + 1)
     times = [(line, cells[column]) for line, cells in rows if any(cells[column : column + 1])]
     whole = {int(time) for _, time in times if re.fullmatch(r"[0-9]{1,20}", time)}
     decimals = any(re.search(r"\d[.,]\d", time) for _, time in times)
@@ -49,7 +49,7 @@ def refuse_whole_times(source: LogFile, above: int, separator: str, column: int)
         raise InputError(
             f"the times are whole numbers, such as {max(whole)}, and their unit is not known; "
             "write them in seconds, with a decimal point",
-            source.path,
+            log_file.path,
             times[0][0],
         )
 

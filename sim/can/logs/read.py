@@ -33,15 +33,15 @@ class Log:
     ) -> None:
         self.path = path
         self._kind = None if attack_kind is None else parse_label(attack_kind)
-        self._source = LogFile(path, on_damage)
+        self._log_file = LogFile(path, on_damage)
         self._notes: list[str] = []
-        self.format, chunks = _recognise(self._source)
+        self.format, chunks = _recognise(self._log_file)
         self._chunks = self._with_labels(filter(len, chunks), labels)
 
     @property
     def notes(self) -> list[str]:
         """Where the labels came from and what was passed over. Complete once all is read."""
-        passed_over = (+self._source.passed_over).items()
+        passed_over = (+self._log_file.passed_over).items()
         return self._notes + [f"passed over {what}: {count}" for what, count in passed_over]
 
     def __iter__(self) -> Iterator[Frames]:
@@ -133,12 +133,12 @@ def read_log(path: Path, labels: Path | None = None, attack_kind: str | None = N
     return Frames.join(list(Log(path, labels, attack_kind)))
 
 
-def _recognise(source: LogFile) -> tuple[LogFormat, Iterator[Frames]]:
-    if not source.head.strip():
-        raise InputError("is empty", source.path)
+def _recognise(log_file: LogFile) -> tuple[LogFormat, Iterator[Frames]]:
+    if not log_file.head.strip():
+        raise InputError("is empty", log_file.path)
     for log_format in FORMATS.values():
-        if (chunks := log_format.open(source)) is not None:
+        if (chunks := log_format.open(log_file)) is not None:
             return log_format, chunks
-    opening = next((line for line in source.head_lines if line.strip()), "")
+    opening = next((line for line in log_file.head_lines if line.strip()), "")
     titles = ", ".join(log_format.title for log_format in FORMATS.values())
-    raise InputError(f"starts with {opening[:60]!r}, which is none of: {titles}", source.path)
+    raise InputError(f"starts with {opening[:60]!r}, which is none of: {titles}", log_file.path)

@@ -24,7 +24,7 @@ _FLAG_COLUMNS = {
 
 @dataclass(frozen=True)
 class CsvTable:
-    source: LogFile
+    log_file: LogFile
     line: int
     separator: str
     names: list[str]
@@ -35,15 +35,15 @@ class CsvTable:
 
     def column(self, rows: Rows, name: str) -> Column:
         if name not in self.names:
-            raise InputError(f"the header lacks the column {name}", self.source.path, self.line)
+            raise InputError(f"the header lacks the column {name}", self.log_file.path, self.line)
         if self.names.count(name) > 1:
-            raise InputError(f"two columns are named {name}", self.source.path, self.line)
+            raise InputError(f"two columns are named {name}", self.log_file.path, self.line)
         return rows.column(self.names.index(name))
 
     def parse(self, parse_rows: Callable[[Rows], Parsed]) -> Iterator[Parsed]:
         """Parse the rows below the header. Joined files repeat the header, which is left out."""
         split = split_cells(self.separator)
-        heading = split(self.source.head_lines[self.line - 1].encode() + b"\n", self.line)
+        heading = split(self.log_file.head_lines[self.line - 1].encode() + b"\n", self.line)
         named = next(index for index, name in enumerate(self.names) if name)
         width = len(self.names)
 
@@ -54,17 +54,17 @@ class CsvTable:
             )
             return parse_rows(rows[rows.column(named).word != heading.column(named).word])
 
-        above = self.source.head_lines[: self.line - 1]
-        self.source.passed_over["lines above the header"] += sum(map(bool, above))
-        return self.source.parse(split, parse_body, self.line, stateless=True)
+        above = self.log_file.head_lines[: self.line - 1]
+        self.log_file.passed_over["lines above the header"] += sum(map(bool, above))
+        return self.log_file.parse(split, parse_body, self.line, stateless=True)
 
     def frames(self, parse_rows: Callable[[Rows], Frames]) -> Iterator[Frames]:
         """Parse a data set's table, unless its further columns say that the frames are others."""
-        self.source.refuse_other_time_unit(self.line - 1)
+        self.log_file.refuse_other_time_unit(self.line - 1)
         if "timestamp" in self:
             time = self.names.index("timestamp")
-            refuse_whole_times(self.source, self.line, self.separator, time)
-        body = cells_of(self.source.head_lines[self.line :], self.separator)
+            refuse_whole_times(self.log_file, self.line, self.separator, time)
+        body = cells_of(self.log_file.head_lines[self.line :], self.separator)
         first = dict(zip(self.names, next(filter(any, body), []), strict=False))
 
         def parse_checked(rows: Rows) -> Frames:
@@ -86,11 +86,11 @@ class CsvTable:
             raise InputError(
                 f"the row {what}, a column that is not read; leave such rows out, or save the "
                 "log as candump, ASC or BLF",
-                self.source.path,
+                self.log_file.path,
                 int(rows.line[np.argmax(unread)]),
             )
 
 
-def find_table(source: LogFile, *required: str) -> CsvTable | None:
-    header = source.find_header(*required)
-    return CsvTable(source, header.line, header.separator, header.names) if header else None
+def find_table(log_file: LogFile, *required: str) -> CsvTable | None:
+    header = log_file.find_header(*required)
+    return CsvTable(log_file, header.line, header.separator, header.names) if header else None

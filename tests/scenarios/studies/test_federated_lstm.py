@@ -7,7 +7,13 @@ import numpy as np
 import pytest
 
 from scenarios.studies import federated_lstm
-from scenarios.studies.federated_lstm_cells import SCALES, Bench, Experiment, Noise, Scale
+from scenarios.studies.federated_lstm_experiments import (
+    SCALES,
+    Experiment,
+    ExperimentRunner,
+    Noise,
+    Scale,
+)
 from tests.commands.test_train_beacons import write_messages
 from twins.learning.executor import InlineExecutor
 
@@ -19,18 +25,22 @@ def data(tmp_path):
     return Path(write_messages(tmp_path / "messages.csv"))
 
 
-def test_an_interrupted_cell_resumes_to_the_same_result(data, tmp_path):
-    cell, lines = Experiment("mlp-2hl", "robust", 1), []
-    whole = Bench(TINY, data, tmp_path / "whole", lambda line: None).result(cell, InlineExecutor())
+def test_an_interrupted_experiment_resumes_to_the_same_result(data, tmp_path):
+    experiment, lines = Experiment("mlp-2hl", "robust", 1), []
+    whole = ExperimentRunner(TINY, data, tmp_path / "whole", lambda line: None).result(
+        experiment, InlineExecutor()
+    )
 
     def interrupt(line):
         if "round 2" in line:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        Bench(TINY, data, tmp_path / "cut", interrupt).result(cell, InlineExecutor())
-    resumed = Bench(TINY, data, tmp_path / "cut", lines.append)
-    assert resumed.result(cell, InlineExecutor()) == resumed.result(cell, None) == whole
+        ExperimentRunner(TINY, data, tmp_path / "cut", interrupt).result(
+            experiment, InlineExecutor()
+        )
+    resumed = ExperimentRunner(TINY, data, tmp_path / "cut", lines.append)
+    assert resumed.result(experiment, InlineExecutor()) == resumed.result(experiment, None) == whole
     assert len(lines) == 2
 
 

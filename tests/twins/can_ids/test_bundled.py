@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from scenarios.training.can import open_lesson
+from scenarios.training.can import read_setup
 from sim.can.logs.read import read_log
 from twins.can_ids.encoder import Encoder
 from twins.can_ids.model import load_model
@@ -28,7 +28,7 @@ def test_real_captures_are_classified(shared, name, file, attack):
 
 @pytest.mark.parametrize(("name", "least"), [("sedan", 0.995), ("sedan-plus", 0.98)])
 def test_a_bundled_model_still_suits_the_simulator(name, least):
-    model, drives = load_model(name), open_lesson([f"{name}-training"], ["seed=5"]).source
+    model, drives = load_model(name), read_setup([f"{name}-training"], ["seed=5"]).source
     assert model.classes == drives.classes
     assert model.recipe["data"] == "simulated" and not model.recipe["from_capture"]
     assert accuracy(model, drives.windows(model.encoding, model.classes, "check", 3000)) >= least

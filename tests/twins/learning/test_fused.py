@@ -71,9 +71,9 @@ def test_gradients_equal_autograd_under_the_same_dropout(name, steps, features):
     weights = eager.flatten(module := eager.build(network, seed=1))
     recipe = Recipe(1, 64, 1e-3, False, seed=2)
     _, loss = trainer.train(network, weights, data, recipe)
-    plan = trainer.plan_for(network, 64, True, False)
+    passes = trainer.passes_for(network, 64, True, False)
 
-    masks = iter(plan.masks)
+    masks = iter(passes.masks)
     for index, layer in enumerate(network.hidden):
         if layer.dropout:
             module.dropouts[index] = FixedMask(next(masks), 50)
@@ -83,9 +83,9 @@ def test_gradients_equal_autograd_under_the_same_dropout(name, steps, features):
     )
     expected.backward()
     gradient = torch.cat([parameter.grad.ravel() for parameter in module.parameters()]).numpy()
-    plan.weights[:] = plan.gradient
+    passes.weights[:] = passes.gradient
     assert loss == pytest.approx(expected.item(), rel=1e-5)
-    np.testing.assert_allclose(plan.unload(), gradient, atol=2e-7, rtol=1e-3)
+    np.testing.assert_allclose(passes.unload(), gradient, atol=2e-7, rtol=1e-3)
 
 
 @pytest.mark.parametrize("name", NETWORKS)

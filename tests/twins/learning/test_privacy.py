@@ -12,7 +12,7 @@ from tests.twins.learning.toy import MeanLearner, rows
 from twins.learning import eager
 from twins.learning.budget import Budget
 from twins.learning.fused import trainer
-from twins.learning.fused.private import LANES_AT_ONCE, clipped_sum
+from twins.learning.fused.trainer import LANES_AT_ONCE, clipped_sum
 from twins.learning.options import PrivacySettings
 from twins.learning.privacy import NoisyMean
 from twins.learning.settings import TrainingSettings
@@ -42,17 +42,17 @@ def is_sound_and_near(epsilon, *mechanism):
     return true_delta(epsilon, *mechanism) < 1e-5 < true_delta(0.75 * epsilon, *mechanism)
 
 
-def plan_with(network, weights):
-    plan = trainer.plan_for(network, LANES_AT_ONCE, True, False)
-    plan.load(weights)
-    return plan
+def passes_with(network, weights):
+    passes = trainer.passes_for(network, LANES_AT_ONCE, True, False)
+    passes.load(weights)
+    return passes
 
 
-def gradient_of(plan):
-    weights = plan.weights.copy()
-    plan.weights[:] = plan.gradient
-    gradient = plan.unload()
-    plan.weights[:] = weights
+def gradient_of(passes):
+    weights = passes.weights.copy()
+    passes.weights[:] = passes.gradient
+    gradient = passes.unload()
+    passes.weights[:] = weights
     return gradient
 
 
@@ -69,18 +69,20 @@ def test_each_samples_gradient_is_clipped_as_autograd_would(name):
     each = torch.stack(each + each[:1] * (len(data) - 10)).numpy()
     norms = np.linalg.norm(each, axis=1, keepdims=True)
     clip = float(np.median(norms[:10]))
-    plan = plan_with(network, eager.flatten(module))
-    clipped_sum(plan, data.x.reshape(len(data), -1), data.y.astype(np.intp), clip)
+    passes = passes_with(network, eager.flatten(module))
+    clipped_sum(passes, data.x.reshape(len(data), -1), data.y.astype(np.intp), clip)
     expected = (each * np.minimum(1, clip / norms)).sum(axis=0)
-    np.testing.assert_allclose(gradient_of(plan), expected, atol=2e-5, rtol=1e-3)
+    np.testing.assert_allclose(gradient_of(passes), expected, atol=2e-5, rtol=1e-3)
 
 
 def test_dp_sgd_adds_the_stated_noise_afresh_at_every_step():
     network, data = without_dropout("mlp-3hl"), samples(100)
-    plan, steps = plan_with(network, eager.flatten(eager.build(network))), {}
+    passes, steps = passes_with(network, eager.flatten(eager.build(network))), {}
     for noise in (0, 3):
         recipe = Recipe(1, 64, 1e-3, False, seed=1, clip=0.5, noise=noise)
-        steps[noise] = [gradient_of(plan) for _ in trainer.private_gradients(plan, data, recipe)]
+        steps[noise] = [
+            gradient_of(passes) for _ in trainer.private_gradients(passes, data, recipe)
+        ]
     added = (np.array(steps[3]) - steps[0]) * 50  # the expected size of a batch
     np.testing.assert_allclose(added.std(axis=1), 3 * 0.5, rtol=0.02)
     assert abs(np.corrcoef(added)[0, 1]) < 0.03
@@ -111,9 +113,9 @@ def test_clients_get_the_accounted_noise_and_report_no_loss():
 def test_batches_are_poisson_samples_at_the_accounted_rate(monkeypatch):
     drawn, network, data = [], without_dropout("mlp-1hl"), samples(250)
     data.x[:, 0, 0] = np.arange(250)
-    monkeypatch.setattr(trainer, "clipped_sum", lambda plan, x, y, clip: drawn.append(x[:, 0]))
-    plan = trainer.plan_for(network, LANES_AT_ONCE, True, False)
-    list(trainer.private_gradients(plan, data, Recipe(200, 64, 1e-3, False, 1, clip=1)))
+    monkeypatch.setattr(trainer, "clipped_sum", lambda passes, x, y, clip: drawn.append(x[:, 0]))
+    passes = trainer.passes_for(network, LANES_AT_ONCE, True, False)
+    list(trainer.private_gradients(passes, data, Recipe(200, 64, 1e-3, False, 1, clip=1)))
     sizes = [len(set(batch)) for batch in drawn]
     assert len(sizes) == 800 and sizes == list(map(len, drawn))
     assert np.mean(sizes) == pytest.approx(250 / 4, rel=0.02)

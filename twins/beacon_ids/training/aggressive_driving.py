@@ -13,8 +13,8 @@ from sim.fleet import Motion
 
 _STEP_NS = 100 * MILLISECOND
 _STEP_S = _STEP_NS / SECOND
-_SURVEY_NS = 300 * MILLISECOND
-_WISH_STEPS = 100
+_PATH_STEP_NS = 300 * MILLISECOND
+_DESIRED_SPEED_STEPS = 100
 
 
 class AggressiveTraffic:
@@ -25,10 +25,10 @@ class AggressiveTraffic:
     """
 
     def __init__(self, careful: Moving, duration_ns: int, random: np.random.Generator) -> None:
-        paths, top_speed = _survey(careful, duration_ns * 3 // 2)
+        paths, top_speed = _record_paths(careful, duration_ns * 3 // 2)
         self._speed = _speeds(top_speed, duration_ns // _STEP_NS + 1, random)
         travelled = self._speed.cumsum(axis=0) * _STEP_S
-        body, stretch = random.uniform(1, 7), random.uniform(0, 1.2)
+        body, turn_excess = random.uniform(1, 7), random.uniform(0, 1.2)
         self._front, self._back = np.zeros((2, *travelled.shape), complex)
         self._active = np.zeros(travelled.shape, np.bool_)
         for vehicle, path in enumerate(paths.T):
@@ -37,7 +37,7 @@ class AggressiveTraffic:
             if len(steps) < 2:
                 continue
             turn = np.abs(np.angle(steps * np.append(steps[0], steps[:-1]).conj()))
-            counted = np.abs(steps) / (1 + stretch * np.minimum(10 * turn / np.abs(steps), 1))
+            counted = np.abs(steps) / (1 + turn_excess * np.minimum(10 * turn / np.abs(steps), 1))
             along, driven = np.append(0, counted.cumsum()), travelled[:, vehicle] + body
             self._front[:, vehicle] = np.interp(driven, along, path)
             self._back[:, vehicle] = np.interp(driven - body, along, path)
@@ -53,12 +53,12 @@ class AggressiveTraffic:
         motion.heading[:] = np.angle(self._front[step] - self._back[step])
 
 
-def _survey(
+def _record_paths(
     traffic: Moving, duration_ns: int
 ) -> tuple[NDArray[np.complex128], NDArray[np.float64]]:
     """The places that each vehicle passes, (times, vehicles), and its highest speed."""
     places, top_speed = [], np.zeros(len(traffic.motion.speed))
-    for end_ns in range(_SURVEY_NS, duration_ns, _SURVEY_NS):
+    for end_ns in range(_PATH_STEP_NS, duration_ns, _PATH_STEP_NS):
         traffic.advance(end_ns)
         places.append(np.where(traffic.motion.active, traffic.motion.position @ [1, 1j], np.nan))
         top_speed = np.maximum(top_speed, traffic.motion.speed)
@@ -68,15 +68,15 @@ def _survey(
 def _speeds(
     top_speed: NDArray[np.float64], steps: int, random: np.random.Generator
 ) -> NDArray[np.float64]:
-    """Each vehicle chases a wished speed, which changes now and then and is sometimes zero."""
+    """Each vehicle chases a desired speed, which changes now and then and is sometimes zero."""
     vehicles = len(top_speed)
-    pull, brake = random.uniform(1.5, 3.5, vehicles), random.uniform(3, 7, vehicles)
-    speeds, wish = np.empty((steps, vehicles)), top_speed * random.random(vehicles)
-    speed = wish
+    acceleration, deceleration = random.uniform(1.5, 3.5, vehicles), random.uniform(3, 7, vehicles)
+    speeds, desired = np.empty((steps, vehicles)), top_speed * random.random(vehicles)
+    speed = desired
     for step in range(steps):
         change, stop, pace, dawdle = random.random((4, vehicles))
         fresh = np.where(stop < 0.2, 0, top_speed * (0.5 + 0.7 * pace))
-        wish = np.where(change < 1 / _WISH_STEPS, fresh, wish)
-        speed = np.clip(wish, speed - brake * _STEP_S, speed + pull * _STEP_S)
-        speeds[step] = speed = np.maximum(speed - dawdle * pull * _STEP_S / 2, 0)
+        desired = np.where(change < 1 / _DESIRED_SPEED_STEPS, fresh, desired)
+        speed = np.clip(desired, speed - deceleration * _STEP_S, speed + acceleration * _STEP_S)
+        speeds[step] = speed = np.maximum(speed - dawdle * acceleration * _STEP_S / 2, 0)
     return speeds

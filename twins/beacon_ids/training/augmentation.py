@@ -1,4 +1,4 @@
-"""Roughens clean simulated messages in the ways that other simulators and real receivers do."""
+"""Augments clean simulated messages with other simulators' artefacts and receivers' losses."""
 
 import numpy as np
 import polars as pl
@@ -9,7 +9,7 @@ from sim.beacons.messages import CLASSES, FAULT_CLASSES
 _LANE_WIDTH_M = 3.2
 
 
-def blemish(table: pl.DataFrame, random: np.random.Generator) -> pl.DataFrame:
+def add_artefacts(table: pl.DataFrame, random: np.random.Generator) -> pl.DataFrame:
     """Add instant lane changes and rounded values.
 
     Only values from the sender's own sensors are touched, and a replay stays an exact copy.

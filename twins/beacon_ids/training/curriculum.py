@@ -24,7 +24,7 @@ from sim.roads.settings import DriverSettings, DrivingSettings, RoadSettings
 from twins.beacon_ids.checks import MOST_SPEED_ERROR
 from twins.beacon_ids.settings import MOST_LAGS
 from twins.beacon_ids.training.aggressive_driving import AggressiveTraffic
-from twins.beacon_ids.training.augmentation import blemish, lose_messages
+from twins.beacon_ids.training.augmentation import add_artefacts, lose_messages
 from twins.beacon_ids.training.corpus import COLUMNS, Messages
 
 _SENDERS, _ATTACKERS = 70, 48
@@ -88,7 +88,7 @@ def _episode(number: int, seed: int, classes: Sequence[str]) -> Messages:
     if random.random() < 0.6:
         mobility = AggressiveTraffic(mobility, duration_ns, random)
     table = drive_and_send(mobility, roads, settings, campaigns, duration_ns, world_seed, tick_ns)
-    table = lose_messages(blemish(table, random), random)
+    table = lose_messages(add_artefacts(table, random), random)
 
     # Neither a flood nor a fast rate may outweigh the rest. Unlabelled messages are still history.
     lots = pl.len().over("vehicle") * pl.Series(random.random(len(table)))
@@ -97,8 +97,7 @@ def _episode(number: int, seed: int, classes: Sequence[str]) -> Messages:
     return Messages(table, roads.distance_from_road if has_map else None, world=-1 - number)
 
 
-def _between(random: np.random.Generator, low: float, high: float) -> float:
-    """A draw that is even on a log scale."""
+def _log_uniform(random: np.random.Generator, low: float, high: float) -> float:
     return float(np.exp(random.uniform(np.log(low), np.log(high))))
 
 
@@ -112,7 +111,7 @@ def _roads(random: np.random.Generator) -> RoadSettings:
         length, limit = random.uniform(1500, 4000), random.uniform(10, 28)
         layout = {"ring": {"length": length, "lanes": lanes, "speed_limit": limit, "two_way": True}}
     else:
-        block = _between(random, 90, 400)
+        block = _log_uniform(random, 90, 400)
         side = max(3, round(random.uniform(400, 1600) / block) + 1)
         grid = {"columns": side, "rows": side, "block": block, "lanes": lanes}
         traffic = {"speed_limit": random.uniform(8.3, 20), "traffic_lights": random.random()}
@@ -127,8 +126,8 @@ def _driver(random: np.random.Generator) -> DriverSettings:
 
 
 def _beacons(random: np.random.Generator, any_rate: bool) -> BeaconSettings:
-    errors = {name: _between(random, *limits) for name, limits in _SENSOR_RANGES.items()}
-    sensors = SensorSettings(wander=round(_between(random, 4, 30) * SECOND), **errors)
+    errors = {name: _log_uniform(random, *limits) for name, limits in _SENSOR_RANGES.items()}
+    sensors = SensorSettings(wander=round(_log_uniform(random, 4, 30) * SECOND), **errors)
     rate = float(random.choice([1, 2, 5, 10], p=[0.76, 0.08, 0.06, 0.1])) if any_rate else 1
     preset = "veremi" if random.random() < 0.4 else None
     return BeaconSettings.model_validate({"rate": rate, "sensors": sensors, "preset": preset})
@@ -142,7 +141,7 @@ def _campaigns(
     for vehicle, name in enumerate(np.resize(random.permutation(attacks), _ATTACKERS)):
         attack = attack_of(str(name))
         if hasattr(attack, "offset") and random.random() < 0.25:
-            offset = attack.offset * _between(random, 0.6, 1.6)
+            offset = attack.offset * _log_uniform(random, 0.6, 1.6)
             attack = attack.model_copy(update={"offset": offset})
         span = (0, duration_ns)
         if random.random() < 0.12:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from accelerators.device import ceil_div
 from accelerators.settings import AcceleratorSettings
 from accelerators.shapes import LayerShape
-from twins.can_ids.exporters.stages import ExportedLayer, chains, verdict_rule
+from twins.can_ids.exporters.chains import ExportedLayer, chains, verdict_rule
 from twins.can_ids.exporters.tflite_file import TfliteFile
 from twins.can_ids.model import CanModel
 
@@ -25,25 +25,25 @@ _ABSENT = -1
 
 def files(model: CanModel, settings: AcceleratorSettings) -> dict[str, bytes]:
     """The coarse model gives `features`, `coarse` and `unknown`; the fine one reads `features`."""
-    stages = chains(model)
+    branches = chains(model)
     coarse = TfliteFile()
-    image = _input(coarse, "image", stages["trunk"][0].shape)
+    image = _input(coarse, "image", branches["trunk"][0].shape)
     turned = image
     for axis in (1, 2):
         inputs = [turned, coarse.constant(np.array([axis], np.int32))]
         turned = coarse.builtin("REVERSE_V2", inputs, _like(coarse, image, f"flipped{axis}"))
     bits = _pack(coarse, coarse.builtin("NEG", [turned], _like(coarse, image, "negated")))
     features = bits
-    for stage in stages["trunk"]:
-        features = _layer(coarse, stage, features)
-    outputs = [_unpack(coarse, features, stages["fine"][0].shape, "features")]
-    outputs.append(_head(coarse, stages["coarse"], features, "coarse"))
-    if "unknown" in stages:
-        outputs.append(_head(coarse, stages["unknown"], bits, "unknown"))
+    for exported in branches["trunk"]:
+        features = _layer(coarse, exported, features)
+    outputs = [_unpack(coarse, features, branches["fine"][0].shape, "features")]
+    outputs.append(_head(coarse, branches["coarse"], features, "coarse"))
+    if "unknown" in branches:
+        outputs.append(_head(coarse, branches["unknown"], bits, "unknown"))
 
     fine = TfliteFile()
-    given = _input(fine, "features", stages["fine"][0].shape)
-    sums = _head(fine, stages["fine"], _pack(fine, given), "fine")
+    given = _input(fine, "features", branches["fine"][0].shape)
+    sums = _head(fine, branches["fine"], _pack(fine, given), "fine")
     return {
         "coarse.tflite": coarse.finish([image], outputs),
         "fine.tflite": fine.finish([given], [sums]),
@@ -51,17 +51,17 @@ def files(model: CanModel, settings: AcceleratorSettings) -> dict[str, bytes]:
 
 
 def _head(file: TfliteFile, chain: Sequence[ExportedLayer], bits: int, name: str) -> int:
-    for stage in chain[:-1]:
-        bits = _layer(file, stage, bits)
+    for exported in chain[:-1]:
+        bits = _layer(file, exported, bits)
     return _layer(file, chain[-1], bits, output=name)
 
 
-def _layer(file: TfliteFile, stage: ExportedLayer, bits: int, output: str = "") -> int:
+def _layer(file: TfliteFile, exported: ExportedLayer, bits: int, output: str = "") -> int:
     """Packed activations; or, for a named `output`, each sum's margin over its threshold."""
-    layer, weights = stage.shape, stage.weights[:, ::-1, ::-1]
+    layer, weights = exported.shape, exported.weights[:, ::-1, ::-1]
     shape = (1, layer.out_height, layer.out_width, layer.outputs)
     # Sums are whole, so with this bias a margin is never 0.
-    bias = np.zeros(layer.outputs) if stage.thresholds is None else 0.5 - stage.thresholds
+    bias = np.zeros(layer.outputs) if exported.thresholds is None else 0.5 - exported.thresholds
     if layer.weight_bits > 1:
         sign = -1 if output else 1  # the inputs are negated, and only activations stay so
         floats = file.tensor(output or f"{layer.name}_margins", shape, "float32")
@@ -72,9 +72,9 @@ def _layer(file: TfliteFile, stage: ExportedLayer, bits: int, output: str = "") 
         extra = [file.constant(scale), file.constant(bias.astype(np.float32)), _ABSENT]
         result = file.tensor(output, shape, "float32")
     else:
-        assert stage.thresholds is not None
+        assert exported.thresholds is not None
         # LCE sets a bit, meaning -1, when more than this many inputs differ from their weights.
-        differing = (layer.depth + stage.thresholds + 1) // 2 - 1
+        differing = (layer.depth + exported.thresholds + 1) // 2 - 1
         extra = [_ABSENT, _ABSENT, file.constant(differing.astype(np.int32))]
         result = file.tensor(layer.name, _packed(shape), "int32")
     return file.custom(

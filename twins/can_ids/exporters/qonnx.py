@@ -21,8 +21,8 @@ from accelerators.settings import AcceleratorSettings
 from accelerators.shapes import LayerShape
 from foundation.documents import to_yaml
 from foundation.errors import InputError
+from twins.can_ids.exporters.chains import ExportedLayer, chains, verdict_rule
 from twins.can_ids.exporters.shapes import shapes_of
-from twins.can_ids.exporters.stages import ExportedLayer, chains, verdict_rule
 from twins.can_ids.model import CanModel
 
 _DOMAIN = "qonnx.custom_op.general"
@@ -38,7 +38,7 @@ def files(model: CanModel, settings: AcceleratorSettings) -> dict[str, bytes]:
     written = {"folding.yaml": to_yaml(folding).encode()}
     for name, chain in chains(model).items():
         written[f"{name}.onnx"] = _Graph(name, chain).serialise()
-        nodes = _node_settings([stage.shape for stage in chain], folding.layers)
+        nodes = _node_settings([exported.shape for exported in chain], folding.layers)
         written[f"{name}.folding.json"] = json.dumps(nodes, indent=2).encode()
     # The fine graph counts agreeing bits, and the sum of ±1 products is twice that less the depth.
     depth = design.shapes.fine[-1].depth
@@ -53,8 +53,8 @@ class _Graph:
         self._graph.input.append(helper.make_tensor_value_info("input", TensorProto.FLOAT, shape))
         self._annotate("input", "BINARY", shape)
         self._tensor, self._shape = "input", shape
-        for stage in chain:
-            self._layer(stage)
+        for exported in chain:
+            self._layer(exported)
         self._graph.output.append(self._graph.value_info.pop())
 
     def serialise(self) -> bytes:
@@ -63,8 +63,8 @@ class _Graph:
         model.ir_version = helper.find_min_ir_version_for(opsets[:1])
         return bytes(model.SerializeToString())
 
-    def _layer(self, stage: ExportedLayer) -> None:
-        layer, thresholds = stage.shape, stage.thresholds
+    def _layer(self, exported: ExportedLayer) -> None:
+        layer, thresholds = exported.shape, exported.thresholds
         if layer.windowed:
             self._node(
                 "Im2Col",
@@ -76,7 +76,7 @@ class _Graph:
                 pad_amount=[layer.padding] * 4,
                 input_shape=str(tuple(self._shape)).replace(" ", ""),
             )
-        matrix = stage.weights.reshape(layer.outputs, layer.depth).T
+        matrix = exported.weights.reshape(layer.outputs, layer.depth).T
         sums = (f"{layer.name}_sums", [*self._shape[:-1], layer.outputs])
         # Either product is half of the sum of ±1 terms plus an offset.
         if layer.weight_bits == 1:

@@ -12,8 +12,8 @@ from twins.can_ids.encoding import Rows, pixels
 from twins.can_ids.network import Bnn
 from twins.can_ids.training import fast_forward
 
-SETTLING_WINDOWS = 2048
-_SETTLING_BATCH = 256
+NORM_WINDOWS = 2048
+_NORM_BATCH = 256
 
 
 def best_device() -> torch.device:
@@ -57,7 +57,7 @@ class Descent:
 
 
 @torch.no_grad()
-def settle(network: Bnn, windows: Rows, layers: tuple[str, ...] | None = None) -> None:
+def recalibrate_norms(network: Bnn, windows: Rows, layers: tuple[str, ...] | None = None) -> None:
     """Measure the batch statistics of `layers`, by default all, and make ready for inference.
 
     Running averages would lag: one flipped weight moves a binary layer's mean by a whole step.
@@ -66,7 +66,7 @@ def settle(network: Bnn, windows: Rows, layers: tuple[str, ...] | None = None) -
     for name in layers or network.blocks:
         network.blocks[name].norm.train().reset_running_stats()
     device = network.blocks["conv1"].conv.weight.device
-    for batch in np.array_split(windows, max(1, len(windows) // _SETTLING_BATCH)):
+    for batch in np.array_split(windows, max(1, len(windows) // _NORM_BATCH)):
         images = torch.from_numpy(pixels(batch)).to(device, torch.float32)
         network(images.contiguous(memory_format=torch.channels_last))
     network.eval()

@@ -13,11 +13,18 @@ from twins.can_ids.model import CanModel
 from twins.can_ids.network import Bnn
 from twins.can_ids.recipe import CanTraining
 from twins.can_ids.runtime.engine import Engine
-from twins.can_ids.training.augment import augmented
+from twins.can_ids.training.augmentation import augmented
 from twins.can_ids.training.checkpoints import Arrays, Checkpoints, digest, section
-from twins.can_ids.training.descent import SETTLING_WINDOWS, Descent, best_device, cosine, settle
+from twins.can_ids.training.descent import (
+    NORM_WINDOWS,
+    Descent,
+    best_device,
+    cosine,
+    recalibrate_norms,
+)
 from twins.can_ids.training.evaluation import fine_accuracy
-from twins.can_ids.training.windows import LabelledWindows, Splits
+from twins.can_ids.training.splits import Splits
+from twins.can_ids.training.windows import LabelledWindows
 
 _LEG_WINDOWS = 20_000
 _SEARCHED_WINDOWS = 200_000
@@ -26,7 +33,7 @@ _EPOCHS_A_HALVING = 5
 
 
 @dataclass(frozen=True)
-class Workbench:
+class TrainingContext:
     """What every stage of training and pruning works from."""
 
     splits: Splits
@@ -36,28 +43,30 @@ class Workbench:
     progress: Callable[[str], None]
 
 
-def fit(model: CanModel, job: Workbench) -> CanModel:
+def fit(model: CanModel, context: TrainingContext) -> CanModel:
     """Train on from the model's weights, and keep the leg whose fine stage validates best."""
-    recipe, training = job.recipe, job.splits.training
+    recipe, training = context.recipe, context.splits.training
     shown = recipe.shown if recipe.epochs is None else recipe.epochs * len(training)
     legs = math.ceil(shown / _LEG_WINDOWS)
     steps = math.ceil(shown / legs / recipe.batch)
     network = Bnn.of(model).to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
     descent = Descent(network)
 
-    key = _key(model, job)
+    key = _key(model, context)
     done, best, best_accuracy = 0, model, -1.0
-    if (kept := job.checkpoints.load(key)) is not None:
+    if (kept := context.checkpoints.load(key)) is not None:
         _restore(descent, kept)
         done, best_accuracy = int(kept["legs"]), float(kept["accuracy"])
         best = replace(model, parameters=section(kept, "best"))
-        job.progress(f"resumed after leg {done} of {legs}")
+        context.progress(f"resumed after leg {done} of {legs}")
 
     for leg in range(done, legs):
-        rng = stream(job.seed, "leg", key, leg)
-        picked = _in_turn(len(training), leg * steps * recipe.batch, steps * recipe.batch, job.seed)
+        rng = stream(context.seed, "leg", key, leg)
+        picked = _in_turn(
+            len(training), leg * steps * recipe.batch, steps * recipe.batch, context.seed
+        )
         if leg and recipe.revisit:
-            wrong = mistakes(replace(model, parameters=network.export()), training, rng)
+            wrong = misclassified(replace(model, parameters=network.export()), training, rng)
             picked = with_revisits(picked, wrong, recipe.revisit, rng)
         network.train()
         for step, batch in enumerate(picked.reshape(steps, -1), leg * steps):
@@ -69,20 +78,20 @@ def fit(model: CanModel, job: Workbench) -> CanModel:
                 )
             windows = training[batch]
             descent.step(augmented(windows.images(), recipe, rng), windows.labels, rate)
-        settle(network, augmented(training[picked[:SETTLING_WINDOWS]].images(), recipe, rng))
+        recalibrate_norms(network, augmented(training[picked[:NORM_WINDOWS]].images(), recipe, rng))
 
         latest = replace(model, parameters=network.export())
-        accuracy = fine_accuracy(latest, job.splits.validation)
+        accuracy = fine_accuracy(latest, context.splits.validation)
         # An early leg of a short schedule may validate as well, but is worse on sparse attacks.
         mature = recipe.epochs is not None or 3 * (leg + 1) > 2 * legs
         if mature and accuracy >= best_accuracy:
             best, best_accuracy = latest, accuracy
-        job.checkpoints.save(key, _state(descent, best, best_accuracy, leg + 1))
-        job.progress(f"leg {leg + 1} of {legs}: validation accuracy {accuracy:.3%}")
+        context.checkpoints.save(key, _state(descent, best, best_accuracy, leg + 1))
+        context.progress(f"leg {leg + 1} of {legs}: validation accuracy {accuracy:.3%}")
     return best
 
 
-def mistakes(
+def misclassified(
     model: CanModel, windows: LabelledWindows, rng: np.random.Generator
 ) -> NDArray[np.int64]:
     """Places of windows that either stage gets wrong. The engine finds them far faster than
@@ -111,16 +120,16 @@ def _in_turn(total: int, first: int, count: int, seed: int) -> NDArray[np.int64]
     return passes[first % total :][:count]
 
 
-def _key(model: CanModel, job: Workbench) -> str:
+def _key(model: CanModel, context: TrainingContext) -> str:
     unread = {"pruning", "false_alarm_cost", "aftermath", "crowded_gaps"}
-    settings = job.recipe.model_dump(mode="json", exclude=unread)
+    settings = context.recipe.model_dump(mode="json", exclude=unread)
     data = [
         values
-        for windows in (job.splits.training, job.splits.validation)
+        for windows in (context.splits.training, context.splits.validation)
         for values in (windows.rows, windows.starts, windows.labels)
     ]
     weights = [model.parameters[name] for name in sorted(model.parameters)]
-    return digest([settings, job.seed], *data, *weights)
+    return digest([settings, context.seed], *data, *weights)
 
 
 def _state(descent: Descent, best: CanModel, accuracy: float, legs: int) -> Arrays:

@@ -15,8 +15,8 @@ from twins.can_ids.model import CanModel
 from twins.can_ids.network import Bnn
 from twins.can_ids.recipe import CanTraining
 from twins.can_ids.training.checkpoints import Checkpoints
-from twins.can_ids.training.fitting import Workbench, fit
-from twins.can_ids.training.heads import finish
+from twins.can_ids.training.fitting import TrainingContext, fit
+from twins.can_ids.training.heads import fit_heads
 from twins.can_ids.training.pruning import Cut, prune_channels
 from twins.can_ids.training.sources import DataSource
 from twins.can_ids.training.windows import LabelledWindows
@@ -30,7 +30,7 @@ def prepare(
     seed: int,
     checkpoints: Checkpoints,
     progress: Callable[[str], None],
-) -> Workbench:
+) -> TrainingContext:
     """Cut the windows, and keep for training those that are distinct and show their class."""
     if len(classes) < 2:
         raise InputError("there is no attack to learn: give CAN attacks, or logs that hold some")
@@ -41,7 +41,7 @@ def prepare(
         )
     progress("cutting windows")
     splits = source.splits(encoding, classes)
-    training = telling(splits.training, encoding, recipe.faintest).distinct()
+    training = informative(splits.training, encoding, recipe.faintest).distinct()
     if encoding.habits is not None and not recipe.aftermath:
         training, validation = (
             windows[windows.calm | (windows.labels > 0)]
@@ -55,10 +55,10 @@ def prepare(
             "for a sparse attack, or one that leaves IDs alone, set can_training.image=plus"
         )
     progress(", ".join(f"{count:,} {name}" for name, count in zip(classes, counts, strict=True)))
-    return Workbench(replace(splits, training=training), recipe, seed, checkpoints, progress)
+    return TrainingContext(replace(splits, training=training), recipe, seed, checkpoints, progress)
 
 
-def telling(windows: LabelledWindows, encoding: Encoding, faintest: int) -> LabelledWindows:
+def informative(windows: LabelledWindows, encoding: Encoding, faintest: int) -> LabelledWindows:
     """Without the attack windows that look normal, which could only teach false alarms."""
     if encoding.habits is None:
         shows = windows.attack_frames >= faintest
@@ -84,13 +84,13 @@ def train(
     seed: int,
     checkpoints: Checkpoints,
     progress: Callable[[str], None],
-) -> tuple[CanModel, Workbench]:
+) -> tuple[CanModel, TrainingContext]:
     progress("learning the car's IDs")
     encoding = source.encoding()
-    job = prepare(source, encoding, source.classes, recipe, seed, checkpoints, progress)
-    model = finish(fit(untrained(encoding, source.classes, recipe, seed), job), job)
+    context = prepare(source, encoding, source.classes, recipe, seed, checkpoints, progress)
+    model = fit_heads(fit(untrained(encoding, source.classes, recipe, seed), context), context)
     settings = recipe.model_dump(mode="json", exclude={"pruning"})
-    return replace(model, recipe={**source.origin, "seed": seed, "training": settings}), job
+    return replace(model, recipe={**source.origin, "seed": seed, "training": settings}), context
 
 
 def prune(
@@ -100,13 +100,13 @@ def prune(
     seed: int,
     checkpoints: Checkpoints,
     progress: Callable[[str], None],
-) -> tuple[CanModel, list[Cut], Workbench]:
+) -> tuple[CanModel, list[Cut], TrainingContext]:
     """The model itself is returned if no cut stays within the tolerance."""
-    job = prepare(source, model.encoding, model.classes, recipe, seed, checkpoints, progress)
-    pruned, cuts = prune_channels(model, job)
+    context = prepare(source, model.encoding, model.classes, recipe, seed, checkpoints, progress)
+    pruned, cuts = prune_channels(model, context)
     if pruned is model:
-        return model, cuts, job
+        return model, cuts, context
     pruning = {**source.origin, "seed": seed, **recipe.pruning.model_dump(mode="json")}
     if not recipe.pruning.both_stages:
-        pruned = finish(pruned, job)
-    return replace(pruned, recipe={**model.recipe, "pruning": pruning}), cuts, job
+        pruned = fit_heads(pruned, context)
+    return replace(pruned, recipe={**model.recipe, "pruning": pruning}), cuts, context

@@ -11,10 +11,10 @@ from foundation.randomness import stream, stream_key
 from twins.can_ids.layers import CONVOLUTIONS, FINE, TRUNK, latent, quantise
 from twins.can_ids.model import CanModel
 from twins.can_ids.network import Bnn
-from twins.can_ids.training.descent import best_device, settle
+from twins.can_ids.training.descent import best_device, recalibrate_norms
 from twins.can_ids.training.evaluation import accuracy, fine_accuracy
-from twins.can_ids.training.fitting import Workbench, fit
-from twins.can_ids.training.heads import finish
+from twins.can_ids.training.fitting import TrainingContext, fit
+from twins.can_ids.training.heads import fit_heads
 
 RATIOS = tuple(tenths / 10 for tenths in range(1, 10))
 _READERS = (*TRUNK[1:], *FINE)
@@ -58,56 +58,58 @@ def narrowed(model: CanModel, channels: Sequence[int]) -> CanModel:
     return replace(model, architecture=architecture, parameters=parameters)
 
 
-def accuracy_without(model: CanModel, layer: int, ratio: float, job: Workbench) -> float:
+def accuracy_without(model: CanModel, layer: int, ratio: float, context: TrainingContext) -> float:
     """Validation accuracy with `ratio` of one layer's channels cut, before any fine-tuning."""
-    rng = stream(job.seed, "sensitivity")
+    rng = stream(context.seed, "sensitivity")
     channels = list(model.architecture.channels)
     channels[layer] = _remaining(channels[layer], ratio)
     cut = narrowed(model, channels)
-    if job.recipe.pruning.renormalise:
+    if context.recipe.pruning.renormalise:
         network = Bnn.of(cut).to(best_device())
-        settle(
+        recalibrate_norms(
             network,
-            job.splits.training.sample(_RENORMALISING_WINDOWS, stream(job.seed, "norms")).images(),
+            context.splits.training.sample(
+                _RENORMALISING_WINDOWS, stream(context.seed, "norms")
+            ).images(),
         )
         cut = replace(cut, parameters=network.export())
-    return fine_accuracy(cut, job.splits.validation.sample(_SENSITIVITY_WINDOWS, rng))
+    return fine_accuracy(cut, context.splits.validation.sample(_SENSITIVITY_WINDOWS, rng))
 
 
-def next_channels(model: CanModel, job: Workbench) -> tuple[int, ...]:
+def next_channels(model: CanModel, context: TrainingContext) -> tuple[int, ...]:
     """Each layer cut by the last ratio before accuracy first falls under the threshold."""
-    pruning = job.recipe.pruning
+    pruning = context.recipe.pruning
     channels = list(model.architecture.channels)
     for layer, whole in enumerate(channels[: pruning.layers]):
         for ratio in RATIOS:
             if channels[layer] <= pruning.narrowest:
                 break
-            if accuracy_without(model, layer, ratio, job) < pruning.threshold:
+            if accuracy_without(model, layer, ratio, context) < pruning.threshold:
                 break
             channels[layer] = max(_remaining(whole, ratio), pruning.narrowest)
     return tuple(channels)
 
 
-def prune_channels(model: CanModel, job: Workbench) -> tuple[CanModel, list[Cut]]:
+def prune_channels(model: CanModel, context: TrainingContext) -> tuple[CanModel, list[Cut]]:
     """The narrowest model within the tolerance, and every cut tried, the original first."""
-    pruning = job.recipe.pruning
-    recipe = job.recipe.model_copy(update={"shown": pruning.shown, "epochs": pruning.epochs})
-    cuts = [_measured(model, job, 0.0)]
+    pruning = context.recipe.pruning
+    recipe = context.recipe.model_copy(update={"shown": pruning.shown, "epochs": pruning.epochs})
+    cuts = [_measured(model, context, 0.0)]
     least = cuts[0].accuracy - pruning.tolerance
     for iteration in range(1, pruning.iterations + 1):
-        job.progress(f"iteration {iteration}: measuring each layer's sensitivity")
-        whole, channels = model.architecture.channels, next_channels(model, job)
+        context.progress(f"iteration {iteration}: measuring each layer's sensitivity")
+        whole, channels = model.architecture.channels, next_channels(model, context)
         for attempt in range(pruning.retries + 1):
             if channels == whole:
                 return model, cuts
-            job.progress(
+            context.progress(
                 f"iteration {iteration}: fine-tuning {'/'.join(map(str, channels))} channels"
             )
-            seed = stream_key(job.seed, "fine-tuning", iteration, attempt)
-            candidate = fit(narrowed(model, channels), replace(job, recipe=recipe, seed=seed))
+            seed = stream_key(context.seed, "fine-tuning", iteration, attempt)
+            candidate = fit(narrowed(model, channels), replace(context, recipe=recipe, seed=seed))
             if pruning.both_stages:
-                candidate = finish(candidate, job)
-            cuts.append(_measured(candidate, job, least))
+                candidate = fit_heads(candidate, context)
+            cuts.append(_measured(candidate, context, least))
             if cuts[-1].kept:
                 model = candidate
                 break
@@ -123,8 +125,8 @@ def _remaining(channels: int, ratio: float) -> int:
     return max(1, channels - int(channels * ratio + 1e-9))
 
 
-def _measured(model: CanModel, job: Workbench, least: float) -> Cut:
-    measure = accuracy if job.recipe.pruning.both_stages else fine_accuracy
-    reached = measure(model, job.splits.validation)
+def _measured(model: CanModel, context: TrainingContext, least: float) -> Cut:
+    measure = accuracy if context.recipe.pruning.both_stages else fine_accuracy
+    reached = measure(model, context.splits.validation)
     weights = model.weight_count(CONVOLUTIONS)
     return Cut(model.architecture.channels, weights, reached, reached >= least - 1e-12)

@@ -24,11 +24,12 @@ from twins.can_ids.training.splits import (
     FEWEST_WINDOWS,
     TEST,
     TRAINING,
-    cut_stretches,
+    Splits,
+    cut_segments,
     window_kinds,
 )
 from twins.can_ids.training.traffic_profile import TrafficProfile
-from twins.can_ids.training.windows import Splits, Spool
+from twins.can_ids.training.windows import Spool
 
 _FEWEST_FRAMES = 2 * SIDE * FEWEST_WINDOWS
 _MOST_FRAMES_FOR_RULES = 700_000
@@ -126,12 +127,12 @@ class Logs:
         return {"data": "logs", "frames": list(zip(names, self._sizes, strict=True))}
 
     def encoding(self) -> Encoding:
-        survey = TrafficProfile()
+        profile = TrafficProfile()
         for index in range(len(self._logs)):
-            for role, frames in self._stretches(index):
-                if role == TRAINING:
-                    survey.add(frames)
-        return survey.encoding(self._recipe.image, self._recipe.crowded_gaps)
+            for split, frames in self._segments(index):
+                if split == TRAINING:
+                    profile.add(frames)
+        return profile.encoding(self._recipe.image, self._recipe.crowded_gaps)
 
     def splits(self, encoding: Encoding, classes: Sequence[str]) -> Splits:
         spools = [Spool(encoding.planes, shift) for shift in (self._recipe.shift, SIDE, SIDE)]
@@ -140,27 +141,27 @@ class Logs:
             class_of = np.zeros(256, np.uint8)
             class_of[list(names)] = [classes.index(name) for name in names.values()]
             encoder = Encoder(encoding)
-            for role, frames in self._stretches(index):
-                baseline = RuleDetector(rules) if role == TEST else None
-                spools[role].add(frames, class_of[frames.label], encoder, baseline)
+            for split, frames in self._segments(index):
+                baseline = RuleDetector(rules) if split == TEST else None
+                spools[split].add(frames, class_of[frames.label], encoder, baseline)
         return Splits(*(spool.windows() for spool in spools))
 
     def _normal_traffic(self) -> Iterator[Frames]:
-        """The normal frames of each log's first training stretches."""
+        """The normal frames of each log's first training segments."""
         for index in range(len(self._logs)):
             taken = 0
-            for role, frames in self._stretches(index):
-                if role == TRAINING:
+            for split, frames in self._segments(index):
+                if split == TRAINING:
                     yield frames[frames.label == Label.NORMAL]
                     if (taken := taken + len(frames)) >= _MOST_FRAMES_FOR_RULES:
                         break
 
-    def _stretches(self, index: int) -> Iterator[tuple[int, Frames]]:
+    def _segments(self, index: int) -> Iterator[tuple[int, Frames]]:
         chunks, waiting = self._logs[index].chunks(), Frames.zeros(0)
-        for role, length in cut_stretches(self._kinds[index]):
+        for split, length in cut_segments(self._kinds[index]):
             parts = [waiting]
             while sum(map(len, parts)) < length:
                 parts.append(next(chunks))
             waiting = Frames.join(parts) if len(parts) > 1 else waiting
-            yield role, waiting[:length]
+            yield split, waiting[:length]
             waiting = waiting[length:]

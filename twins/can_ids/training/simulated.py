@@ -23,15 +23,16 @@ from twins.can_ids.model import NORMAL
 from twins.can_ids.recipe import CanTraining
 from twins.can_ids.runtime.rules import RuleDetector, TimingLimits, learn_rules
 from twins.can_ids.training.sources import class_names
+from twins.can_ids.training.splits import Splits
 from twins.can_ids.training.traffic_profile import TrafficProfile
-from twins.can_ids.training.windows import LabelledWindows, Splits, Spool
+from twins.can_ids.training.windows import LabelledWindows, Spool
 
 _USUAL_ATTACK_NS = 4 * SECOND
 _LONGEST_ATTACK_NS = 10 * SECOND
-_SURVEY_DRIVES = 48
+_PROFILE_DRIVES = 48
 _HABIT_DRIVES = 200
 """Enough to meet rare manoeuvres, such as an emergency stop in a bend."""
-_SURVEY_DRIVE_NS = 10 * SECOND
+_PROFILE_DRIVE_NS = 10 * SECOND
 _CLOCK_SPREAD = 0.002
 _MOST_JITTER_NS = 400 * MICROSECOND
 _SLOWEST_VICTIM_NS = 50 * MILLISECOND
@@ -75,12 +76,12 @@ class Drives:
         }
 
     def encoding(self) -> Encoding:
-        survey = TrafficProfile()
-        drives = _HABIT_DRIVES if self.recipe.image == "plus" else _SURVEY_DRIVES
-        survey.admit(_keys(self.car))
+        profile = TrafficProfile()
+        drives = _HABIT_DRIVES if self.recipe.image == "plus" else _PROFILE_DRIVES
+        profile.admit(_keys(self.car))
         for frames in self._normal_traffic(drives):
-            survey.add(frames)
-        return survey.encoding(self.recipe.image, self.recipe.crowded_gaps)
+            profile.add(frames)
+        return profile.encoding(self.recipe.image, self.recipe.crowded_gaps)
 
     def splits(self, encoding: Encoding, classes: Sequence[str]) -> Splits:
         recipe = self.recipe
@@ -137,11 +138,11 @@ class Drives:
             yield capture
         for index in range(drives):
             rng = stream(self.seed, "survey", index)
-            yield self._record([], _SURVEY_DRIVE_NS, rng, lossy=False)[0]
+            yield self._record([], _PROFILE_DRIVE_NS, rng, lossy=False)[0]
 
     @cached_property
     def _rules(self) -> TimingLimits:
-        return learn_rules(self._normal_traffic(_SURVEY_DRIVES))
+        return learn_rules(self._normal_traffic(_PROFILE_DRIVES))
 
     @property
     def _names(self) -> Sequence[str]:

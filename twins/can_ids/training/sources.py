@@ -6,7 +6,7 @@ from typing import Any, Protocol
 from foundation.errors import InputError
 from twins.can_ids.encoding import Encoding
 from twins.can_ids.model import NORMAL, UNKNOWN
-from twins.can_ids.training.windows import Splits
+from twins.can_ids.training.splits import Splits
 
 MOST_CLASSES = 64
 

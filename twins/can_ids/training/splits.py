@@ -1,23 +1,34 @@
-"""Which stretches of a log train, validate and test.
+"""The training, validation and test splits, and which segments of a log go to each.
 
 Each kind of attack is shared out by itself, and so is the clean traffic. A log's one short attack
 could otherwise miss validation, where a model that never alarms would then score 100%.
 """
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from twins.can_ids.encoding import SIDE
+from twins.can_ids.training.windows import LabelledWindows
 
 TRAINING, VALIDATION, TEST = range(3)
-_ROLES = np.array([0, 0, 0, TEST, 0, 0, VALIDATION, 0, TEST, 0])
-FEWEST_WINDOWS = len(_ROLES)
-"""Of one kind, for it to have all three roles."""
+_SPLITS = np.array([0, 0, 0, TEST, 0, 0, VALIDATION, 0, TEST, 0])
+FEWEST_WINDOWS = len(_SPLITS)
+"""Of one kind, for it to be in all three splits."""
 _LONGEST = 100_000 // SIDE
 _LULL = 20
 """Clean windows this soon after an attack go with it, so that a sparse one is not cut to bits."""
+
+
+@dataclass(frozen=True)
+class Splits:
+    """Cut from separate drives, or from separate segments of a log."""
+
+    training: LabelledWindows
+    validation: LabelledWindows
+    test: LabelledWindows
 
 
 def window_kinds(labels: Iterable[NDArray[np.uint8]]) -> NDArray[np.uint8]:
@@ -30,17 +41,17 @@ def window_kinds(labels: Iterable[NDArray[np.uint8]]) -> NDArray[np.uint8]:
     return np.concatenate(kinds)
 
 
-def cut_stretches(kinds: NDArray[np.uint8]) -> Iterator[tuple[int, int]]:
-    """Each stretch's role and its number of frames, in the log's order."""
+def cut_segments(kinds: NDArray[np.uint8]) -> Iterator[tuple[int, int]]:
+    """Each segment's split and its number of frames, in the log's order."""
     places = np.arange(len(kinds))
     latest = np.maximum.accumulate(np.where(kinds > 0, places, -_LULL - 1))
     leader = np.where(places - latest <= _LULL, latest, places)
-    roles = np.zeros(len(kinds), np.int64)
+    splits = np.zeros(len(kinds), np.int64)
     for kind in np.unique(kinds):
         own = np.flatnonzero((kinds == kind) & (leader == places))
-        parts = len(_ROLES) * -(-len(own) // (len(_ROLES) * _LONGEST))
-        roles[own] = _ROLES[np.arange(len(own)) * parts // len(own) % len(_ROLES)]
-    roles = roles[leader]
-    starts = np.flatnonzero((np.diff(roles, prepend=-1) != 0) | (places % _LONGEST == 0))
+        parts = len(_SPLITS) * -(-len(own) // (len(_SPLITS) * _LONGEST))
+        splits[own] = _SPLITS[np.arange(len(own)) * parts // len(own) % len(_SPLITS)]
+    splits = splits[leader]
+    starts = np.flatnonzero((np.diff(splits, prepend=-1) != 0) | (places % _LONGEST == 0))
     lengths = np.diff(starts, append=len(kinds)) * SIDE
-    return zip(roles[starts].tolist(), lengths.tolist(), strict=True)
+    return zip(splits[starts].tolist(), lengths.tolist(), strict=True)

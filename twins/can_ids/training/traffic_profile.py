@@ -80,7 +80,7 @@ class TrafficProfile:
                 raise InputError(f"normal traffic has more than the limit of {MOST_IDS:,} IDs")
 
     def add(self, frames: Frames) -> None:
-        """One unbroken stretch of one bus. Frames labelled as attacks teach nothing."""
+        """One unbroken segment of one bus. Frames labelled as attacks teach nothing."""
         normal = (frames.label == Label.NORMAL) | (frames.label == Label.UNLABELLED)
         keys = id_keys(frames.can_id, frames.flags)
         self.admit(keys[normal])
@@ -89,13 +89,13 @@ class TrafficProfile:
         last_attack = np.maximum.accumulate(np.where(normal, -1, np.arange(len(frames))))
         quiet = (last_attack < 0) | (frames.time_ns - frames.time_ns[last_attack] > _QUIET_NS)
         step_ns = np.diff(frames.time_ns, prepend=frames.time_ns[:1])
-        stretch = np.cumsum(~quiet | (np.abs(step_ns) > SECOND))
+        segment = np.cumsum(~quiet | (np.abs(step_ns) > SECOND))
         usable = np.flatnonzero(quiet & (frames.flags & REMOTE == 0))
         usable = usable[np.argsort(keys[usable], kind="stable")]
         for own in np.split(usable, np.flatnonzero(np.diff(keys[usable])) + 1):
             if len(own):
                 record = self._records[int(keys[own[0]])]
-                record.add(frames.time_ns[own], frames.data[own], np.diff(stretch[own]) == 0)
+                record.add(frames.time_ns[own], frames.data[own], np.diff(segment[own]) == 0)
 
     def encoding(self, image: str, crowded_gaps: int = 2) -> Encoding:
         """The encoding for a recipe's `image`. One 29-bit ID brings the 29-bit digits."""

@@ -119,15 +119,6 @@ class Spool:
         )
 
 
-@dataclass(frozen=True)
-class Splits:
-    """Cut from separate drives, or from separate stretches of time."""
-
-    training: LabelledWindows
-    validation: LabelledWindows
-    test: LabelledWindows
-
-
 @kernel
 def _digests(rows: Rows, starts: NDArray[np.int64]) -> NDArray[np.uint64]:
     digests = np.zeros(len(starts), np.uint64)

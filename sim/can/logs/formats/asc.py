@@ -50,25 +50,25 @@ _LONGEST_HEXLIKE_NAME = 6
 _FLAG_REMOTE, _FLAG_FD, _FLAG_BIT_RATE_SWITCH, _FLAG_ERROR_PASSIVE = 0x10, 0x1000, 0x2000, 0x4000
 
 
-def _open(source: LogFile) -> Iterator[Frames] | None:
-    settings = source.find(_BASE)
-    first = settings or source.find(_FRAME)
+def _open(log_file: LogFile) -> Iterator[Frames] | None:
+    settings = log_file.find(_BASE)
+    first = settings or log_file.find(_FRAME)
     if first is None:
         return None
-    origin = source.find(_ORIGIN)
+    origin = log_file.find(_ORIGIN)
     reader = _Reader(
-        source,
+        log_file,
         base=10 if settings and settings[1].lower() == "dec" else 16,
         relative=bool(settings and settings[2]),
         origin_ns=int(origin[1]) * SECOND if origin else 0,
     )
-    skip = source.head_lines.index(settings.string) if settings else source.skip_titles(_FRAME)
-    return source.parse(split_words, reader.parse, skip)
+    skip = log_file.head_lines.index(settings.string) if settings else log_file.skip_titles(_FRAME)
+    return log_file.parse(split_words, reader.parse, skip)
 
 
 class _Reader:
-    def __init__(self, source: LogFile, base: int, relative: bool, origin_ns: int) -> None:
-        self._source = source
+    def __init__(self, log_file: LogFile, base: int, relative: bool, origin_ns: int) -> None:
+        self._log_file = log_file
         self._base = base
         self._relative = relative
         self._origin_ns = origin_ns
@@ -92,7 +92,7 @@ class _Reader:
         )
         if self._relative and len(rows):
             self._origin_ns = int(time_ns[-1])
-        self._source.passed_over["events that are not CAN frames"] += len(rows) - len(frames)
+        self._log_file.passed_over["events that are not CAN frames"] += len(rows) - len(frames)
         return frames
 
     def _sort(self, rows: Rows) -> tuple[Mask, Mask, Mask, Mask]:
@@ -192,7 +192,7 @@ class _Reader:
         column.require(valid & (can_id <= LARGEST_ID), "ID", f"a CAN ID in base {self._base}")
         wide = (can_id > LARGEST_STANDARD_ID) & (can_id != LARGEST_SHORT_ID) & ~extended
         is_name = doubtful & wide & (column.size <= _LONGEST_HEXLIKE_NAME)
-        if is_name.any() and not self._source.find(_ORIGIN):  # A file written here has no names.
+        if is_name.any() and not self._log_file.find(_ORIGIN):  # A file written here has no names.
             remedy = "if it is a message's name, export the log with numeric IDs"
             column.require(~is_name, "ID", f"one of 11 bits; {remedy}")
         return can_id, EXTENDED * extended

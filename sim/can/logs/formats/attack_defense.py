@@ -15,9 +15,9 @@ from sim.can.logs.source import LogFile
 from sim.can.logs.tables import CsvTable, find_table
 
 
-def _open(source: LogFile) -> Iterator[Frames] | None:
-    table = find_table(source, "timestamp", "arbitrationid", "dlc", "data")
-    table = table or find_table(source, "arbitrationid", "subclass")
+def _open(log_file: LogFile) -> Iterator[Frames] | None:
+    table = find_table(log_file, "timestamp", "arbitrationid", "dlc", "data")
+    table = table or find_table(log_file, "arbitrationid", "subclass")
     # python-can's own CSV has these four names too, but its data is Base64.
     if table is None or "extended" in table:
         return None

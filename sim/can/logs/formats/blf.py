@@ -36,16 +36,16 @@ _LONGEST_PADDING = 4
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
-def _open(source: LogFile) -> Iterator[Frames] | None:
-    return _read(source) if source.head.startswith(b"LOGG") else None
+def _open(log_file: LogFile) -> Iterator[Frames] | None:
+    return _read(log_file) if log_file.head.startswith(b"LOGG") else None
 
 
-def _read(source: LogFile) -> Iterator[Frames]:
-    numbers = BusNumbers(source)
+def _read(log_file: LogFile) -> Iterator[Frames]:
+    numbers = BusNumbers(log_file)
     waiting = b""
     count = 0
     try:
-        with source.open() as file:
+        with log_file.open() as file:
             _, size, _, file_size, *_, start, _ = _FILE_HEADER.unpack(
                 _take(file, _FILE_HEADER.size)
             )
@@ -53,7 +53,7 @@ def _read(source: LogFile) -> Iterator[Frames]:
             for batch in _batches(file):
                 objects, waiting = _find_objects(waiting + batch)
                 frames = decode_objects(objects, _to_ns(start), numbers)
-                source.passed_over["objects that are not CAN frames"] += len(objects.start) - len(
+                log_file.passed_over["objects that are not CAN frames"] += len(objects.start) - len(
                     frames
                 )
                 count += len(frames)
@@ -62,7 +62,7 @@ def _read(source: LogFile) -> Iterator[Frames]:
                 raise ValueError("the file ends early")
     except (ValueError, struct.error) as error:
         raise InputError(
-            f"is cut short or damaged after {count} frames: {error}", source.path
+            f"is cut short or damaged after {count} frames: {error}", log_file.path
         ) from None
 
 

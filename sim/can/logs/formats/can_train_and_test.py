@@ -10,8 +10,8 @@ from sim.can.logs.source import LogFile
 from sim.can.logs.tables import CsvTable, find_table
 
 
-def _open(source: LogFile) -> Iterator[Frames] | None:
-    table = find_table(source, "datafield") or find_table(source, "arbitrationid", "attack")
+def _open(log_file: LogFile) -> Iterator[Frames] | None:
+    table = find_table(log_file, "datafield") or find_table(log_file, "arbitrationid", "attack")
     if table and "dlc" in table and "datafield" not in table:
         return None
     return table.frames(lambda rows: _parse(rows, table)) if table else None

@@ -55,11 +55,13 @@ def socketcan_id(column: Column) -> tuple[Integers, Integers]:
     return can_id & LARGEST_ID, np.where(error, ERROR_FRAME, EXTENDED * (column.size > 3))
 
 
-def _open(source: LogFile) -> Iterator[Frames] | None:
-    if not source.find(_ROW):
+def _open(log_file: LogFile) -> Iterator[Frames] | None:
+    if not log_file.find(_ROW):
         return None
-    numbers = BusNumbers(source)
-    return source.parse(split_words, lambda rows: _parse(rows, numbers), source.skip_titles(_ROW))
+    numbers = BusNumbers(log_file)
+    return log_file.parse(
+        split_words, lambda rows: _parse(rows, numbers), log_file.skip_titles(_ROW)
+    )
 
 
 def _parse(rows: Rows, numbers: BusNumbers) -> Frames:

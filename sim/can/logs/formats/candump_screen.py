@@ -17,24 +17,26 @@ _ROW = re.compile(r"\s*(\(\S+\))?\s*\S+\s+(?:[RT]X \S \S\s+)?[\da-f]{3,8}\s+\[\d
 _TIME = re.compile(r"\s*\((\d+\.\d+)\)")
 
 
-def _open(source: LogFile) -> Iterator[Frames] | None:
-    if not (row := source.find(_ROW)):
+def _open(log_file: LogFile) -> Iterator[Frames] | None:
+    if not (row := log_file.find(_ROW)):
         return None
     if row[1] is None:
-        raise InputError("has no times; record with `candump -l` or `candump -ta`", source.path)
-    if _has_gaps_for_times(source):
+        raise InputError("has no times; record with `candump -l` or `candump -ta`", log_file.path)
+    if _has_gaps_for_times(log_file):
         raise InputError(
             "has the gaps between frames for times, as `candump -td` prints them; record with "
             "`candump -l` or `candump -ta`",
-            source.path,
+            log_file.path,
         )
-    numbers = BusNumbers(source)
-    return source.parse(split_words, lambda rows: _parse(rows, numbers), source.skip_titles(_ROW))
+    numbers = BusNumbers(log_file)
+    return log_file.parse(
+        split_words, lambda rows: _parse(rows, numbers), log_file.skip_titles(_ROW)
+    )
 
 
-def _has_gaps_for_times(source: LogFile) -> bool:
+def _has_gaps_for_times(log_file: LogFile) -> bool:
     """Gaps are short, and fall about as often as they rise. Times seldom fall."""
-    times = [float(time[1]) for line in source.head_lines if (time := _TIME.match(line))]
+    times = [float(time[1]) for line in log_file.head_lines if (time := _TIME.match(line))]
     falls = sum(later < earlier for earlier, later in pairwise(times))
     return 4 * falls > len(times) and median(times) < 1
 

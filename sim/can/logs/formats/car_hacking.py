@@ -59,15 +59,15 @@ _FLAGS = {"R": Label.NORMAL, "T": Label.INJECTED}
 _FIRST_BYTE = 3
 
 
-def _open(source: LogFile) -> Iterator[Frames] | None:
-    if not (row := source.find(_ROW)):
+def _open(log_file: LogFile) -> Iterator[Frames] | None:
+    if not (row := log_file.find(_ROW)):
         return None
-    opening = [line for line in source.head_lines if _ROW.match(line)]
+    opening = [line for line in log_file.head_lines if _ROW.match(line)]
     flagged = 2 * sum(bool(_FLAGGED.match(line)) for line in opening) >= len(opening)
-    above = source.skip_titles(_FIRST_ROW)
-    refuse_other_header(source, above, row[1], _COLUMNS)
-    refuse_whole_times(source, above, row[1], 0)
-    return source.parse(
+    above = log_file.skip_titles(_FIRST_ROW)
+    refuse_other_header(log_file, above, row[1], _COLUMNS)
+    refuse_whole_times(log_file, above, row[1], 0)
+    return log_file.parse(
         split_cells(row[1]), lambda rows: _parse(rows, flagged), above, stateless=True
     )
 

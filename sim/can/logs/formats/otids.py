@@ -17,10 +17,10 @@ _CAPTIONS = {0: "Timestamp:", 2: "ID:", 5: "DLC:"}
 _FIRST_BYTE = 7
 
 
-def _open(source: LogFile) -> Iterator[Frames] | None:
-    if not source.find(_ROW):
+def _open(log_file: LogFile) -> Iterator[Frames] | None:
+    if not log_file.find(_ROW):
         return None
-    return source.parse(split_words, _parse, source.skip_titles(_ROW), stateless=True)
+    return log_file.parse(split_words, _parse, log_file.skip_titles(_ROW), stateless=True)
 
 
 def _parse(rows: Rows) -> Frames:

@@ -75,16 +75,16 @@ def _labels(batch: Any) -> Any:
     return np.array(labels, np.uint8)[encoded.indices.to_numpy()]
 
 
-def _open(source: LogFile) -> Iterator[Frames] | None:
-    return _read(source) if source.head.startswith(b"PAR1") else None
+def _open(log_file: LogFile) -> Iterator[Frames] | None:
+    return _read(log_file) if log_file.head.startswith(b"PAR1") else None
 
 
-def _read(source: LogFile) -> Iterator[Frames]:
+def _read(log_file: LogFile) -> Iterator[Frames]:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
     vehicles: set[object] = set()
-    with source.open() as file:
+    with log_file.open() as file:
         try:
             table = pq.ParquetFile(file)
             if missing := [name for name in _REQUIRED if name not in table.schema_arrow.names]:
@@ -98,7 +98,7 @@ def _read(source: LogFile) -> Iterator[Frames]:
                     )
                 yield from_arrow(batch)
         except (ValueError, OSError, InputError, pa.ArrowException) as error:
-            raise InputError(str(error), source.path) from None
+            raise InputError(str(error), log_file.path) from None
 
 
 def _write(file: IO[bytes], chunks: Iterable[Frames]) -> None:

@@ -46,25 +46,25 @@ _TYPES = {
 }
 
 
-def _open(source: LogFile) -> Iterator[Frames] | None:
-    stated = source.find(_VERSION)
-    if not (stated or source.find(_FIRST_VERSION_ROW)):
+def _open(log_file: LogFile) -> Iterator[Frames] | None:
+    stated = log_file.find(_VERSION)
+    if not (stated or log_file.find(_FIRST_VERSION_ROW)):
         return None
-    listed = source.find(_COLUMNS)
+    listed = log_file.find(_COLUMNS)
     fixed = _FIXED_COLUMNS.get(stated[1] if stated else "1.0", "")
     columns = re.sub("[, ]", "", listed[1]) if listed else fixed
     if not (set("OID") <= set(columns) and "l" in columns.lower()):
-        raise InputError("needs a $COLUMNS line that has O, I, D, and L or l", source.path)
-    skip = source.head_lines.index(stated.string) if stated else 0
-    return source.parse(split_words, _Reader(source, columns).parse, skip)
+        raise InputError("needs a $COLUMNS line that has O, I, D, and L or l", log_file.path)
+    skip = log_file.head_lines.index(stated.string) if stated else 0
+    return log_file.parse(split_words, _Reader(log_file, columns).parse, skip)
 
 
 class _Reader:
-    def __init__(self, source: LogFile, columns: str) -> None:
-        self._source = source
+    def __init__(self, log_file: LogFile, columns: str) -> None:
+        self._log_file = log_file
         self._columns = columns
         self._start_ns = 0
-        if start := source.find(_START):
+        if start := log_file.find(_START):
             moment = datetime(1899, 12, 30) + timedelta(float(start[1].replace(",", ".")))
             since_1970 = moment - datetime(1970, 1, 1)
             self._start_ns = since_1970 // timedelta(microseconds=1) * MICROSECOND
@@ -83,7 +83,7 @@ class _Reader:
             (rows.line[message], self._messages(rows[message], time_ns[message], kind[message])),
             (rows.line[error], errors),
         )
-        self._source.passed_over["events that are not CAN frames"] += len(rows) - len(frames)
+        self._log_file.passed_over["events that are not CAN frames"] += len(rows) - len(frames)
         return frames
 
     def _messages(self, rows: Rows, time_ns: Integers, kind: np.ndarray) -> Frames:

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 
 from foundation.errors import InputError
-from scenarios.training.can import open_lesson
+from scenarios.training.can import read_setup
 from sim.can.frames import EXTENDED, Frames, Label
 from sim.can.logs.write import write_log
 from twins.can_ids.encoder import Encoder
 from twins.can_ids.encoding import Encoding
 from twins.can_ids.recipe import CanTraining
-from twins.can_ids.training.pipeline import telling
+from twins.can_ids.training.pipeline import informative
 from twins.can_ids.training.recorded import LabelledLog, Logs
 from twins.can_ids.training.traffic_profile import TrafficProfile
 from twins.can_ids.training.windows import Spool
@@ -42,25 +42,25 @@ def test_faint_attacks_are_kept_only_if_an_id_is_foreign():
     frames.can_id[100] = 0x7FF
     spool = Spool(1, 48)
     spool.add(frames, classes, Encoder(ENCODING))
-    assert telling(spool.windows(), ENCODING, faintest=3).starts.tolist() == [0, 96, 144]
+    assert informative(spool.windows(), ENCODING, faintest=3).starts.tolist() == [0, 96, 144]
 
 
-def test_the_survey_learns_from_normal_frames_only():
+def test_the_profile_learns_from_normal_frames_only():
     frames = cycle(4000, ids=4)
     frames.data[:, 0] = np.arange(4000) // 4
     frames.can_id[2000], frames.label[2000] = 0x123, Label.FUZZY
     frames.data[2001, 1], frames.label[2001] = 99, Label.SPOOF
-    survey = TrafficProfile()
-    survey.add(frames)
-    encoding = survey.encoding("plus")
+    profile = TrafficProfile()
+    profile.add(frames)
+    encoding = profile.encoding("plus")
     assert encoding.known_ids.tolist() == [0, 1, 2, 3] and encoding.digits == "hex"
     assert encoding.periods_ns.tolist() == encoding.habits.shortest_gap_ns.tolist() == [4 * MS] * 4
     assert not encoding.habits.highest[:, 1].any()
     assert encoding.habits.longest_run[0, :2].tolist() == [3, 0]
     assert not Encoder(encoding).rows(frames[:2000])[:, 1:].any()
     frames.flags[0] = EXTENDED
-    survey.add(frames)
-    assert survey.encoding("paper").digits == "extended"
+    profile.add(frames)
+    assert profile.encoding("paper").digits == "extended"
 
 
 def test_no_frame_of_a_log_is_in_two_splits(tmp_path):
@@ -100,9 +100,9 @@ def test_the_class_dos_labels_an_otids_flood(tmp_path):
     ids = [0 if at > 1500 and at % 2 else 0x100 + at % 8 for at in range(3000)]
     rows = (f"Timestamp: {at / 1000} ID: {id:04x} 000 DLC: 1 00\n" for at, id in enumerate(ids))
     (log := tmp_path / "flood.txt").write_text("".join(rows))
-    assert open_lesson([f"dos={log}"]).source.classes == ("normal", "dos")
-    assert 0 not in open_lesson([f"dos={log}"], twin=True).source.car.ids
-    assert "no labels" in open_lesson([str(log)], twin=True).notes[0]
+    assert read_setup([f"dos={log}"]).source.classes == ("normal", "dos")
+    assert 0 not in read_setup([f"dos={log}"], twin=True).source.car.ids
+    assert "no labels" in read_setup([str(log)], twin=True).notes[0]
 
 
 @pytest.mark.parametrize(
@@ -118,7 +118,7 @@ def test_the_class_dos_labels_an_otids_flood(tmp_path):
 )
 def test_unusable_logs_are_refused(flooded_log, inputs, cause):
     with pytest.raises(InputError, match=cause):
-        open_lesson([text.format(flooded_log) for text in inputs])
+        read_setup([text.format(flooded_log) for text in inputs])
 
 
 @pytest.mark.parametrize(
@@ -131,11 +131,11 @@ def test_unusable_logs_are_refused(flooded_log, inputs, cause):
 )
 def test_a_recipe_must_suit_its_attacks(change, cause):
     with pytest.raises(InputError, match=cause):
-        open_lesson(["sedan-training"], [change])
+        read_setup(["sedan-training"], [change])
 
 
 def test_drives_hold_their_own_attack_and_differ_by_purpose():
-    drives = open_lesson(["sedan-training"]).source
+    drives = read_setup(["sedan-training"]).source
     encoding = Encoding(np.array(drives.car.ids, np.uint32))
     first, again, other = (
         drives.windows(encoding, drives.classes, purpose, 1000, varied=True)
@@ -156,7 +156,7 @@ def test_the_twin_of_a_29_bit_log_stops_at_the_first_injection(tmp_path):
     frames.can_id[2500::7], frames.label[2500::7] = 0x1234567, Label.FUZZY
     frames.can_id[2900] = 0x18000000
     write_log(tmp_path / "truck.log", frames)
-    drives = open_lesson([str(tmp_path / "truck.log")], twin=True, spoofed=["18FEF200"]).source
+    drives = read_setup([str(tmp_path / "truck.log")], twin=True, spoofed=["18FEF200"]).source
     encoding = drives.encoding()
     assert drives.classes == ("normal", "dos", "fuzzy", "spoof") and encoding.digits == "extended"
     assert (encoding.known_ids & 0x1FFFFFFF).tolist() == frames.can_id[:6].tolist()

@@ -9,7 +9,7 @@ from sklearn.metrics import precision_recall_fscore_support
 from commands.prune import prune
 from commands.train_can import train_can
 from foundation.errors import InputError
-from scenarios.training.can import open_lesson
+from scenarios.training.can import read_setup
 from tests.twins.can_ids.random_models import random_model, random_windows
 from twins.can_ids.encoding import pixels
 from twins.can_ids.layers import COARSE, latent, with_alarm_threshold
@@ -38,13 +38,13 @@ SMALL = [
 
 @pytest.fixture(scope="module")
 def trained(flooded_log):
-    lesson = open_lesson([f"dos={flooded_log}"], SMALL)
-    return pipeline.train(lesson.source, lesson.recipe, 0, Checkpoints(None), lambda _: None)
+    setup = read_setup([f"dos={flooded_log}"], SMALL)
+    return pipeline.train(setup.source, setup.recipe, 0, Checkpoints(None), lambda _: None)
 
 
 def test_a_flood_is_learned_and_scored_as_scikit_learn_would(trained):
-    model, job = trained
-    test = job.splits.test
+    model, context = trained
+    test = context.splits.test
     figures = scores(model, test)
     assert figures["accuracy"] > 0.95 and figures["rules"]["recall"] == 1
     verdicts = Engine(model).classify(test.images())
@@ -54,28 +54,28 @@ def test_a_flood_is_learned_and_scored_as_scikit_learn_would(trained):
 
 
 def test_the_threshold_curve_is_what_each_threshold_gives(trained):
-    model, job = trained
-    for point in threshold_curve(model, job.splits.training):
+    model, context = trained
+    for point in threshold_curve(model, context.splits.training):
         parameters = with_alarm_threshold(model.architecture, model.parameters, point.threshold)
-        counts = confusion(replace(model, parameters=parameters), job.splits.training)
+        counts = confusion(replace(model, parameters=parameters), context.splits.training)
         assert (point.false_alarms, point.missed) == (counts[0, 1], counts[1, 0])
         assert point.errors == counts.sum() - counts.trace()
 
 
 def test_only_the_coarse_head_changes_once_the_trunk_is_frozen(trained):
-    model, job = trained
-    after = fit_coarse(model, job).parameters
+    model, context = trained
+    after = fit_coarse(model, context).parameters
     changed = {name for name in after if not np.array_equal(after[name], model.parameters[name])}
     assert {name.split(".")[0] for name in changed} == set(COARSE)
 
 
 def test_the_unknown_head_watches_what_normal_traffic_never_sets(trained):
-    model, job = trained
+    model, context = trained
     splits = replace(
-        job.splits,
+        context.splits,
         **{
             name: replace(windows, calm=windows.labels == 0)
-            for name, windows in vars(job.splits).items()
+            for name, windows in vars(context.splits).items()
         },
     )
     head = fit_unknown(splits, np.random.default_rng(0))
@@ -86,23 +86,23 @@ def test_the_unknown_head_watches_what_normal_traffic_never_sets(trained):
 
 def test_resumed_training_ends_as_unbroken_training_does(trained, tmp_path, monkeypatch):
     monkeypatch.setattr(fitting, "_LEG_WINDOWS", 200)
-    model, job = trained
-    job = replace(job, recipe=job.recipe.model_copy(update={"shown": 600}))
-    unbroken = fitting.fit(model, job)
+    model, context = trained
+    context = replace(context, recipe=context.recipe.model_copy(update={"shown": 600}))
+    unbroken = fitting.fit(model, context)
 
     def interrupt(_):
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        fitting.fit(model, replace(job, checkpoints=Checkpoints(tmp_path), progress=interrupt))
+        fitting.fit(model, replace(context, checkpoints=Checkpoints(tmp_path), progress=interrupt))
     said = []
     resumed = fitting.fit(
-        model, replace(job, checkpoints=Checkpoints(tmp_path), progress=said.append)
+        model, replace(context, checkpoints=Checkpoints(tmp_path), progress=said.append)
     )
     assert said[0] == "resumed after leg 1 of 3"
     np.testing.assert_equal(resumed.parameters, unbroken.parameters)
     fitting.fit(
-        model, replace(job, seed=1, checkpoints=Checkpoints(tmp_path), progress=said.append)
+        model, replace(context, seed=1, checkpoints=Checkpoints(tmp_path), progress=said.append)
     )
     assert said[3].startswith("leg 1 of 3")
 
@@ -125,11 +125,11 @@ def test_a_cut_drops_the_least_important_channels_from_both_sides():
 
 
 def test_a_cut_that_loses_accuracy_is_not_kept(trained, monkeypatch):
-    model, job = trained
+    model, context = trained
     monkeypatch.setattr(pruning, "next_channels", lambda *_: (1, 1, 1, 1, 1))
     monkeypatch.setattr(pruning, "fit", lambda model, _: model)
-    monkeypatch.setattr(pruning, "finish", lambda model, _: model)
-    kept, cuts = pruning.prune_channels(model, job)
+    monkeypatch.setattr(pruning, "fit_heads", lambda model, _: model)
+    kept, cuts = pruning.prune_channels(model, context)
     assert kept is model and [cut.kept for cut in cuts] == [True, False, False]
     assert cuts[2].channels == (3, 3, 3, 3, 4)
 

@@ -7,7 +7,7 @@ from twins.can_ids.encoding import SIDE, Rows
 from twins.can_ids.evidence import CROWDED, EARLY, FIELD
 from twins.can_ids.recipe import CanTraining
 
-_TELLING_ROWS = 4
+_INFORMATIVE_ROWS = 4
 _WITHOUT_PAYLOADS = 0.3
 
 
@@ -18,7 +18,7 @@ def augmented(windows: Rows, recipe: CanTraining, rng: np.random.Generator) -> R
     windows = np.take_along_axis(windows, order[..., None], axis=1)
     if planes > 1:
         # Another car's payloads are not judged, so timing alone must be able to name an attack.
-        told_by_timing = np.count_nonzero(windows[..., 1], axis=1) >= _TELLING_ROWS
+        told_by_timing = np.count_nonzero(windows[..., 1], axis=1) >= _INFORMATIVE_ROWS
         windows[told_by_timing & (rng.random(count) < _WITHOUT_PAYLOADS), :, 2] = 0
     if planes > 1 and recipe.noise:
         noisy = rng.random((count, 1)) < recipe.noise

@@ -146,7 +146,7 @@ class Experiment:
 HEADLINE = Experiment("lstm-3l", "standard", 2)
 
 
-class Bench:
+class ExperimentRunner:
     """The data of one scale, and the folder that keeps its finished work.
 
     The paper adds lags as columns, and its recurrent networks take no longer with five lags than
@@ -167,33 +167,33 @@ class Bench:
         self._settings["window"] = window
         self._corpora: dict[int, Corpus] = {}
 
-    def result(self, cell: Experiment, executor: Executor) -> dict[str, Any]:
-        """Scores and confusion matrices, from the folder if this cell has been run on this data."""
-        path = self._folder / "cells" / f"{cell}-{self._fingerprint}.json"
+    def result(self, experiment: Experiment, executor: Executor) -> dict[str, Any]:
+        """Scores and confusion matrices, from the folder if it has been run on this data."""
+        path = self._folder / "cells" / f"{experiment}-{self._fingerprint}.json"
         if not path.exists():
-            figures = self._run(cell, executor, path.with_suffix(".safetensors"))
+            figures = self._run(experiment, executor, path.with_suffix(".safetensors"))
             with replacing(path) as scratch:
                 scratch.write_text(json.dumps(figures))
         stored: dict[str, Any] = json.loads(path.read_text())
         return stored
 
-    def _run(self, cell: Experiment, executor: Executor, checkpoint: Path) -> dict[str, Any]:
-        chosen = {"model": cell.model, "scaler": cell.scaler, "lags": cell.lags}
+    def _run(self, experiment: Experiment, executor: Executor, checkpoint: Path) -> dict[str, Any]:
+        chosen = {"model": experiment.model, "scaler": experiment.scaler, "lags": experiment.lags}
         # The noise clips weights to ±1, which would flatten steep first weights by itself.
-        chosen["init"] = "glorot" if cell.noise else "thresholds"
+        chosen["init"] = "glorot" if experiment.noise else "thresholds"
         settings = TableSettings.model_validate(self._settings | chosen)
-        corpus = self._corpus(cell.lags)
+        corpus = self._corpus(experiment.lags)
         training, held_out = hold_out(corpus.groups, settings.held_out, _DATA_SEED)
         if not any(held_out):
             raise InputError("no class has two senders, so none can be held out", self._real)
         test = corpus.samples(balanced(rows_of(held_out), corpus.y, _DATA_SEED))
-        shares = deal(training, settings, settings.local_test, cell.repetition)
+        shares = deal(training, settings, settings.local_test, experiment.repetition)
         clients = [corpus.samples(share.rows, share.tested) for share in shares]
         learner, federation = start_training(
-            clients, settings, len(FAULT_CLASSES), executor, cell.repetition
+            clients, settings, len(FAULT_CLASSES), executor, experiment.repetition
         )
-        if cell.noise:
-            federation.learner = NoisyLearner(learner, cell.noise)
+        if experiment.noise:
+            federation.learner = NoisyLearner(learner, experiment.noise)
 
         server, rounds = federation.server, []
         if checkpoint.exists():
@@ -209,7 +209,7 @@ class Bench:
                 scratch.write_bytes(state)
             local_accuracy = f"clients' accuracy {server.local_accuracy:.2%}"
             self._progress(
-                f"{cell}: round {number} of {settings.rounds} {outcome}, {local_accuracy}"
+                f"{experiment}: round {number} of {settings.rounds} {outcome}, {local_accuracy}"
             )
 
         confusion, local = federation.evaluate(test), federation.evaluate_locally()
@@ -224,7 +224,7 @@ class Bench:
             "windows_a_client": round(np.mean([len(client) for client in clients])),
             "rounds": rounds,
         }
-        if replace(cell, repetition=0) == HEADLINE and not self._real:
+        if replace(experiment, repetition=0) == HEADLINE and not self._real:
             for name, (_, changed) in SHIFTS.items():
                 figures[name] = asdict(Scores.of(federation.evaluate(self._shifted(changed))))
         return figures
