@@ -1,12 +1,13 @@
 """`list`: what is bundled, and so can be named in a scenario or a command."""
 
-from commands.output import AsJson, console, print_json, print_table
+from commands.output import AsJson, Plugins, console, print_json, print_table, use_plugins
 
 
-def list_bundled(as_json: AsJson = False) -> None:
+def list_bundled(plugins: Plugins = None, as_json: AsJson = False) -> None:
     """List the bundled scenarios, cars, detectors, devices, attacks and studies."""
     from scenarios.catalogue import bundled_things, described_scenarios
 
+    use_plugins(plugins)
     scenarios, things = described_scenarios(), bundled_things()
     if as_json:
         print_json({"scenarios": scenarios, **things})

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from commands.can_options import Inputs, Out, Page, Spoofed, Twin, begin, conclude
-from commands.output import AsJson, Force, Overrides, messages
+from commands.output import AsJson, Force, Overrides, Plugins, messages, use_plugins
 from foundation.report import Report, Section
 
 
@@ -19,6 +19,7 @@ def prune(
     spoofed: Spoofed = None,
     overrides: Overrides = None,
     page: Page = None,
+    plugins: Plugins = None,
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
@@ -29,6 +30,7 @@ def prune(
     from twins.can_ids.model import load_model
 
     original = load_model(name)
+    use_plugins(plugins)
     setup = read_setup(inputs, overrides or (), twin, spoofed or ())
 
     from twins.can_ids.training import pipeline

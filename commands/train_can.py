@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from commands.can_options import Inputs, Out, Page, Spoofed, Twin, begin, conclude
-from commands.output import AsJson, Force, Overrides, messages
+from commands.output import AsJson, Force, Overrides, Plugins, messages, use_plugins
 from foundation.report import Report
 
 
@@ -20,6 +20,7 @@ def train_can(
     spoofed: Spoofed = None,
     overrides: Overrides = None,
     page: Page = None,
+    plugins: Plugins = None,
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
@@ -29,6 +30,7 @@ def train_can(
     from scenarios.training.can import read_setup
 
     changes = [*([Binding("can_training.image=plus")] if plus else []), *(overrides or ())]
+    use_plugins(plugins)
     setup = read_setup(inputs, changes, twin, spoofed or ())
     for note in setup.notes:
         messages.print(f"note: {note}")

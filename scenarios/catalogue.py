@@ -3,7 +3,7 @@
 from accelerators.settings import DEVICES
 from foundation.documents import Document
 from foundation.settings import bundled_names
-from scenarios.attacks import ATTACKS
+from scenarios.attacks import all_attacks
 from scenarios.sources import BUNDLED, SUFFIX
 from scenarios.studies import STUDIES
 from sim.can.settings import CARS
@@ -29,6 +29,6 @@ def bundled_things() -> dict[str, list[str]]:
         "accelerators": bundled_names(DEVICES, ".yaml"),
         "learning_models": list(NETWORKS),
         "strategies": list(STRATEGIES),
-        "attacks": list(ATTACKS),
+        "attacks": list(all_attacks()),
         "studies": list(STUDIES),
     }

@@ -75,16 +75,21 @@ def unpack(parcel: Parcel, folder: Path) -> dict[str, str]:
 
 def relocated(scenario: Scenario, moved: Mapping[str, str]) -> Scenario:
     """The scenario with its paths changed."""
+    return cast(Scenario, with_paths(scenario, moved))
+
+
+def with_paths(settings: Any, moved: Mapping[str, str]) -> Any:
+    """Settings, as a block or as plain data, with their paths changed."""
 
     def visit(value: Any) -> Any:
         if isinstance(value, BaseModel):
             return value.model_copy(update={key: visit(inner) for key, inner in value})
         if isinstance(value, dict):
             return {key: visit(inner) for key, inner in value.items()}
-        if isinstance(value, tuple):
-            return tuple(map(visit, value))
+        if isinstance(value, tuple | list):
+            return type(value)(map(visit, value))
         if isinstance(value, Path):
             return Path(moved.get(str(value), value))
         return moved.get(value, value) if isinstance(value, str) else value
 
-    return cast(Scenario, visit(scenario))
+    return visit(settings)

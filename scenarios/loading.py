@@ -4,26 +4,37 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from foundation.plugins import load_plugins
+from foundation.settings import existing_file
+from scenarios.attacks import files_of
 from scenarios.inputs import Inputs
 from scenarios.plan import Plan, make_plan
 from scenarios.schema import Scenario
 from scenarios.sources import read_document
 
+PluginFiles = Sequence[Path | str]
+
 
 def load_plan(
-    source: Scenario | Path | str, overrides: Iterable[str] = (), plugins: Sequence[Path] = ()
+    source: Scenario | Path | str, overrides: Iterable[str] = (), plugins: PluginFiles = ()
 ) -> Plan:
     """Read a scenario and every file that it names. Any mistake raises InputError."""
-    load_plugins(plugins)
+    if isinstance(plugins, Path | str):
+        raise TypeError("`plugins` is a list of files")
+    load_plugins(map(Path, plugins))
     document = read_document(source, overrides)
     scenario = document.validate(Scenario)
+    # An attack's file is an input even if it was an earlier call that loaded it.
+    code = dict.fromkeys([*map(existing_file, map(Path, plugins)), *files_of(scenario.attacks)])
     with document.locating():
-        return make_plan(scenario, Inputs(tuple(sorted(document.files)), tuple(plugins)))
+        return make_plan(scenario, Inputs(tuple(sorted(document.files)), tuple(code)))
 
 
-def load(source: Scenario | Path | str, overrides: Iterable[str] = ()) -> Scenario:
+def load(
+    source: Scenario | Path | str, overrides: Iterable[str] = (), plugins: PluginFiles = ()
+) -> Scenario:
     """A checked scenario from a file, a bundled name or another scenario.
 
     Overrides are written as for `--set`: `load("demo", ["vehicles.0.count=50"])`.
+    `plugins` are Python files, as for `--plugin`.
     """
-    return load_plan(source, overrides).scenario
+    return load_plan(source, overrides, plugins).scenario

@@ -7,16 +7,19 @@ import ast
 import inspect
 import itertools
 import json
+import sys
 from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from foundation.limits import BOUNDS, allowed_range
-from scenarios.attacks import ATTACKS
+from scenarios.attacks import all_attacks, file_of
 from scenarios.schema import Scenario
-from sim.attacks import Attack
+from sim.attacks import Attack, text_defaults
 
 Schema = dict[str, Any]
 
@@ -30,29 +33,35 @@ _BARE_NAME_BLOCKS = {"AcceleratorSettings": ["string"], "SignalSource": ["string
 
 
 def json_schema() -> Schema:
-    references, whole = models_json_schema([(model, "validation") for model in _models()])
+    attacks = all_attacks()
+    models = _models(attacks)
+    references, whole = models_json_schema([(model, "validation") for model in models])
     definitions = whole["$defs"]
-    kinds = {attack: kind for kind, attack in ATTACKS.items()}
-    for model in _models():
+    for model, plugin in models.items():
         block = definitions[next(_references(references[model, "validation"]))]
         # Pydantic shows a quantity's default as a base number, which a file may not use.
-        defaults = model.model_construct().model_dump(mode="json", by_alias=True, warnings=False)
-        descriptions = _descriptions(model)
+        defaults = model.model_construct().model_dump(
+            mode="json", by_alias=True, warnings=False, exclude=set(text_defaults(model))
+        )
+        descriptions = _descriptions(model, plugin)
         for name, field in model.model_fields.items():
             key = field.alias or name
             setting = block["properties"][key]
             limits = allowed_range(field)
-            about = [descriptions.get(name), limits and f"{limits[0].upper()}{limits[1:]}."]
+            told = descriptions.get(name, field.description)
+            about = [told, limits and f"{limits[0].upper()}{limits[1:]}."]
             if any(about):
                 setting["description"] = " ".join(filter(None, about))
             if key in defaults and "$ref" not in setting:
                 setting["default"] = defaults[key]
-        if model in kinds:
-            block["properties"]["kind"] = {"const": kinds[model]}
+        if kinds := [kind for kind, attack in attacks.items() if attack is model]:
+            block["properties"]["kind"] = {"enum": kinds} if kinds[1:] else {"const": kinds[0]}
             block["required"] = sorted({"kind", *block["required"]})
         if model.__name__ in _BARE_NAME_BLOCKS:
             block["type"] = ["object", *_BARE_NAME_BLOCKS[model.__name__]]
     root: Schema = definitions.pop(Scenario.__name__)
+    choices = [references[attack, "validation"] for attack in dict.fromkeys(attacks.values())]
+    root["properties"]["attacks"]["items"] = {"anyOf": choices}
     root["properties"]["extends"] = {
         "type": "string",
         "description": "A file or bundled scenario to start from.",
@@ -130,13 +139,14 @@ def _section(heading: str, block: Schema, settings: Schema) -> Iterator[str]:
     yield ""
 
 
-def _descriptions(model: type[BaseModel]) -> dict[str, str]:
+def _descriptions(model: type[BaseModel], plugin: Path | None) -> dict[str, str]:
     """Fields' docstrings. Pydantic can collect them, but would do so at every command's start."""
     found = {}
     for base in reversed(model.__mro__[: model.__mro__.index(BaseModel)]):
-        [definition] = ast.parse(inspect.getsource(base)).body
-        assert isinstance(definition, ast.ClassDef)
-        for pair in itertools.pairwise(definition.body):
+        # A plug-in file is run, and leaves no module through which to find its source.
+        file = getattr(sys.modules.get(base.__module__), "__file__", plugin)
+        body = _class_bodies(Path(file).read_bytes()).get(base.__name__, []) if file else []
+        for pair in itertools.pairwise(body):
             match pair:
                 case ast.AnnAssign(target=ast.Name(id=name)), ast.Expr(ast.Constant(str(text))):
                     found[name] = inspect.cleandoc(text)
@@ -153,17 +163,24 @@ def _references(setting: Any) -> Iterator[str]:
             yield from _references(part)
 
 
-def _models() -> list[type[BaseModel]]:
-    """Every block that a scenario can hold."""
-    found: list[type[BaseModel]] = []
-    pending: list[Any] = [Scenario, *ATTACKS.values()]
+@cache
+def _class_bodies(source: bytes) -> dict[str, list[ast.stmt]]:
+    nodes = ast.walk(ast.parse(source))
+    return {node.name: node.body for node in nodes if isinstance(node, ast.ClassDef)}
+
+
+def _models(attacks: dict[str, type[Attack]]) -> dict[type[BaseModel], Path | None]:
+    """Every block that a scenario can hold, with the plug-in file through which it was found."""
+    found: dict[type[BaseModel], Path | None] = {}
+    pending: list[tuple[Any, Path | None]] = [(Scenario, None)]
+    pending += ((attack, file_of(kind)) for kind, attack in attacks.items())
     while pending:
-        kind = pending.pop()
-        if isinstance(kind, type) and issubclass(kind, BaseModel) and kind not in found:
-            found.append(kind)
-            pending += (field.annotation for field in kind.model_fields.values())
-        pending += getattr(kind, "__args__", ())
-    return [model for model in found if model is not Attack]
+        kind, plugin = pending.pop()
+        if isinstance(kind, type) and issubclass(kind, BaseModel) and kind not in (Attack, *found):
+            found[kind] = plugin
+            pending += ((field.annotation, plugin) for field in kind.model_fields.values())
+        pending += ((inner, plugin) for inner in getattr(kind, "__args__", ()))
+    return found
 
 
 if __name__ == "__main__":

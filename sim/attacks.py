@@ -1,12 +1,22 @@
 """What all attacks share: whom they hit, and when."""
 
+from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Generic, TypeVar
+from typing import Annotated, Any, Generic, TypeVar
 
-from pydantic import Field
+from pydantic import BaseModel, Field, ValidationError, model_validator
 
+from foundation.errors import SettingError
+from foundation.plugins import Plugin, PluginError, Registry
 from foundation.settings import Settings
 from foundation.units import Duration
+
+
+def text_defaults(model: type[BaseModel]) -> dict[str, str]:
+    """A plug-in may write a default as a scenario would, as in `period: Duration = "2 s"`."""
+    fields = model.model_fields.items()
+    return {name: field.default for name, field in fields if isinstance(field.default, str)}
 
 
 class Attack(Settings):
@@ -19,8 +29,26 @@ class Attack(Settings):
     duration: Annotated[Duration, Field(gt=0)] | None = None
     """Left out, the attack lasts until the run ends."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _read_text_defaults(cls, block: Any) -> Any:
+        texts = text_defaults(cls).items()
+        defaults = {cls.model_fields[name].alias or name: text for name, text in texts}
+        return defaults | block if isinstance(block, dict) else block
+
+    @property
+    @abstractmethod
+    def label_name(self) -> str:
+        """What files call the frames or messages of this attack."""
+
+    @classmethod
+    @abstractmethod
+    def flaw(cls) -> str | None:
+        """What keeps the class itself from being an attack, whatever its settings."""
+
 
 AttackT = TypeVar("AttackT", bound=Attack, covariant=True)
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -33,3 +61,27 @@ class Campaign(Generic[AttackT]):
     vehicles: tuple[int, ...]
     start_ns: int
     end_ns: int
+
+
+class Method(Generic[Result]):
+    """A method of an attack, called so that whatever goes wrong names the attack's own file."""
+
+    def __init__(self, table: Registry[Any], kind: str, method: Callable[..., Result]) -> None:
+        self._method, self._code = method, method.__code__
+        self._plugin = Plugin(f"the attack {kind!r}", table.files.get(kind, self._code.co_filename))
+
+    def __call__(self, *arguments: Any, settings_may_fail: bool = False, **keywords: Any) -> Result:
+        """With `settings_may_fail`, a refused setting passes through, as the scenario's fault."""
+        try:
+            return self._method(*arguments, **keywords)
+        except Exception as error:
+            if settings_may_fail and isinstance(error, SettingError | ValidationError):
+                raise
+            with self._plugin.blamed(f"in {self._code.co_name}()"):
+                raise
+
+    def fault(self, cause: str) -> PluginError:
+        """An error about what the method made, at the method's first line."""
+        title, file, code = self._plugin.title, self._plugin.file, self._code
+        line = code.co_firstlineno if code.co_filename == file else None
+        return PluginError(f"{title} failed in {code.co_name}(): {cause}", file, line)

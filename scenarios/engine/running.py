@@ -10,7 +10,7 @@ from typing import Any
 
 from foundation.units import SECOND
 from scenarios.inputs import fingerprint
-from scenarios.loading import load_plan
+from scenarios.loading import PluginFiles, load_plan
 from scenarios.memory import refuse_if_too_large
 from scenarios.plan import Plan
 from scenarios.schema import Scenario
@@ -28,6 +28,7 @@ def run(
     executor: ExecutorKind = "ray",
     workers: int | None = None,
     ray_address: str | None = None,
+    plugins: PluginFiles = (),
     resume: bool = False,
     force: bool = False,
     replay: bool = True,
@@ -36,9 +37,10 @@ def run(
     """Simulate a scenario and return its run folder, by default a new one under `runs/`.
 
     The executor, the workers and resuming change how long it takes, never the result.
+    `plugins` are Python files, as for `--plugin`.
     """
     started = time.perf_counter()
-    plan = scenario if isinstance(scenario, Plan) else load_plan(scenario)
+    plan = scenario if isinstance(scenario, Plan) else load_plan(scenario, plugins=plugins)
     settings = plan.scenario
     folder = files.default_folder(settings.name, force or resume) if out is None else Path(out)
     identity = fingerprint(settings, plan.inputs)

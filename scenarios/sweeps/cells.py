@@ -15,7 +15,7 @@ from foundation.documents import Binding
 from foundation.errors import InputError
 from foundation.yaml_source import parse_yaml
 from scenarios.inputs import Inputs, fingerprint
-from scenarios.loading import load_plan
+from scenarios.loading import PluginFiles, load_plan
 from scenarios.memory import refuse_if_too_large
 from scenarios.outline import outline
 from scenarios.plan import Plan
@@ -72,7 +72,7 @@ def plan_cells(
     vary: Values,
     seeds: int,
     overrides: Sequence[str],
-    plugins: Sequence[Path],
+    plugins: PluginFiles,
     at_once: int,
 ) -> list[Cell]:
     """Check every combination, so that a mistake in the last stops the sweep before the first."""
@@ -104,7 +104,7 @@ def _load_cell(
     source: Scenario | Path | str,
     overrides: Sequence[str],
     changes: Sequence[str],
-    plugins: Sequence[Path],
+    plugins: PluginFiles,
 ) -> Plan:
     try:
         return load_plan(source, [*overrides, *changes], plugins)

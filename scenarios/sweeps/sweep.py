@@ -14,6 +14,7 @@ from foundation.files import clear_abandoned, locked, replacing
 from foundation.report import Report
 from foundation.settings import locate
 from scenarios import reports
+from scenarios.loading import PluginFiles
 from scenarios.schema import Scenario
 from scenarios.sources import BUNDLED, SUFFIX
 from scenarios.stored import stored_text
@@ -49,7 +50,7 @@ def sweep(
     executor: ExecutorKind = "ray",
     workers: int | None = None,
     ray_address: str | None = None,
-    plugins: Sequence[Path] = (),
+    plugins: PluginFiles = (),
     force: bool = False,
     progress: Callable[[str], None] = lambda line: None,
 ) -> Sweep:

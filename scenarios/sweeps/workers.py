@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from foundation.files import scratch_folder
+from foundation.plugins import load_plugins
 from scenarios.engine.running import run
-from scenarios.inputs import Parcel, relocated, unpack
+from scenarios.inputs import Parcel, unpack, with_paths
 from scenarios.loading import load_plan
+from scenarios.schema import Scenario
 from scenarios.sweeps.cells import Cell
 from twins.learning.launcher import open_cluster
 
@@ -21,7 +23,7 @@ Outcome = dict[str, bytes] | str
 
 def run_here(cells: Sequence[Cell]) -> Generator[tuple[Cell, Outcome], None, None]:
     for cell in cells:
-        yield cell, _run_cell(cell, _pack(cell.inputs.all()))
+        yield cell, _run_cell(*_as_data(cell), parcel={})
 
 
 def run_on_ray(
@@ -40,7 +42,8 @@ def run_on_ray(
             while waiting or running:
                 while waiting and len(running) < cluster.workers:
                     cell = waiting.pop()
-                    running[remote.remote(cell, parcels(tuple(cell.inputs.all())))] = cell
+                    parcel = parcels(tuple(cell.inputs.all()))
+                    running[remote.remote(*_as_data(cell), parcel)] = cell
                 for task in ray.wait(list(running), timeout=1)[0]:
                     try:
                         outcome = ray.get(task)
@@ -55,22 +58,35 @@ def run_on_ray(
                 ray.wait(list(running), num_returns=len(running), timeout=_CANCEL_TIMEOUT_S)
 
 
-def _run_cell_on_one_core(cell: Cell, parcel: Parcel) -> Outcome:
+def _as_data(cell: Cell) -> tuple[dict[str, Any], Sequence[Path]]:
+    """Its settings and plug-ins. A worker has no plug-in's classes until it has run the file."""
+    return cell.scenario.model_dump(mode="json", by_alias=True), cell.inputs.plugins
+
+
+def _run_cell_on_one_core(
+    settings: dict[str, Any], plugins: Sequence[Path], parcel: Parcel
+) -> Outcome:
     # Read when Numba and Polars load, which is after this in a fresh worker.
     os.environ.update(NUMBA_NUM_THREADS="1", POLARS_MAX_THREADS="1")
-    return _run_cell(cell, parcel)
+    return _run_cell(settings, plugins, parcel)
 
 
-def _run_cell(cell: Cell, parcel: Parcel) -> Outcome:
+def _run_cell(settings: dict[str, Any], plugins: Sequence[Path], parcel: Parcel) -> Outcome:
+    """A file that is not in the parcel is read where it lies."""
+    moved: dict[str, str] = {}
     try:
         with scratch_folder() as scratch:
             moved = unpack(parcel, scratch)
-            plugins = [Path(moved[str(plugin)]) for plugin in cell.inputs.plugins]
-            plan = load_plan(relocated(cell.scenario, moved), plugins=plugins)
+            load_plugins(plugins := with_paths(plugins, moved))
+            scenario = Scenario.model_validate(with_paths(settings, moved))
+            plan = load_plan(scenario, plugins=plugins)
             result = run(plan, scratch / "run", executor="inline", replay=False)
             return {path.name: path.read_bytes() for path in result.folder.glob("[!.]*")}
     except Exception as error:
-        return _describe(error)
+        described = _describe(error)
+        for original, copy in moved.items():
+            described = described.replace(copy, original)
+        return described
 
 
 def _pack(paths: Sequence[Path]) -> Parcel:

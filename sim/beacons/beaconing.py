@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from foundation.randomness import stream
 from sim.attacks import Campaign
-from sim.beacons.attacks.base import BeaconAttack, Surroundings, honest_plans, veins_origin
+from sim.beacons.attackers import Attackers
+from sim.beacons.attacks.base import BeaconAttack, veins_origin
 from sim.beacons.forgery import Forgers
 from sim.beacons.messages import CAN_INDUCED, COLUMNS, HEADING, LABELS, NORMAL, VELOCITY
 from sim.beacons.schedule import Schedule
@@ -39,17 +39,8 @@ class Beaconing:
         recorder: Recorder | None = None,
     ) -> None:
         corners = np.reshape(bounds, (2, 2)).astype(float)
-        plans = honest_plans(len(names))
-        for campaign in campaigns:
-            for vehicle in campaign.vehicles:
-                plan = plans[vehicle]
-                plan["label"] = campaign.attack.label
-                plan["start_ns"], plan["end_ns"] = campaign.start_ns, campaign.end_ns
-                random = stream(seed, "beacon attack", names[vehicle])
-                stage = Surroundings(random, corners, settings.preset == "veremi", settings.rate)
-                campaign.attack.plan(plan, stage)
-
-        classes = plans["label"].astype(np.int8)
+        self._attackers = Attackers(settings, names, campaigns, corners, seed)
+        plans, classes = self._attackers.plans, self._attackers.classes
         self.senders = Senders(tuple(names), classes, np.full(len(names), -1))
         self._origin = veins_origin(corners[0])
         self._schedule = Schedule(settings, plans, names, seed)
@@ -78,6 +69,7 @@ class Beaconing:
             for bus_speed in bus_speeds:
                 _take_speed_from_bus(sent, bus_speed)
             self.forgers.forge(sent, place)
+            self._attackers.rewrite(sent)
             self._account(sent)
         return sent
 

@@ -62,7 +62,8 @@ def simulate_messages(
 
 def attack_of(name: str) -> BeaconAttack:
     """The attack of a class, with its default settings."""
-    return ATTACKS[f"v2x.{name}"](kind=f"v2x.{name}", target="car")
+    attack: BeaconAttack = ATTACKS[f"v2x.{name}"](kind=f"v2x.{name}", target="car")
+    return attack
 
 
 def drive_and_send(

@@ -30,10 +30,12 @@ CLASSES = (
 """Each name's index is its class number in VeReMi Extension."""
 FAULT_CLASSES = CLASSES[:9]
 """Normal, and the eight faults of position and speed."""
-LABELS = (*CLASSES, "can_induced")
+LABELS = (*CLASSES, "can_induced", "other")
 
 NORMAL = 0
 CAN_INDUCED = LABELS.index("can_induced")
+OTHER = LABELS.index("other")
+"""The label of an attack that is none of VeReMi's classes."""
 UNLABELLED = -1
 ATTACK = -2
 """The label of a message that a file calls false without naming its class."""

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from foundation.errors import SettingError, under
 from foundation.units import MILLISECOND
-from sim.can.attacks.forgery import fitting_flags
+from sim.can.attacks.tactic import fitting_flags
 from sim.can.car import Ecu, Message, Trigger, find_message, message_name
 from sim.can.described import payload_table, unnamed_ecu
 from sim.can.settings import LARGEST_ID, Segment, SignalSource

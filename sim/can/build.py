@@ -71,7 +71,7 @@ def build_car(settings: BusSettings, frames: Frames | None = None) -> Car:
 
 def check_attack(car: Car, attack: CanAttack) -> list[str]:
     """Notes on the attack. Raises SettingError, keyed within it, if it cannot apply to `car`."""
-    known, plan = car.known_on(attack.bus_in(car)), attack.plan(car)
+    known, plan = car.known_on(attack.bus_in(car)), attack.checked_plan(car)
     if not isinstance(attack, Forgery) or plan.base is not None:
         return []
     note = f"forges {message_name(plan.can_id)}, which the car does not have"

@@ -27,7 +27,7 @@ class CanNetwork:
             Strike(
                 c.index,
                 c.attack,
-                c.attack.plan(car),
+                c.attack.checked_plan(car),
                 c.attack.bus_in(car),
                 c.vehicles,
                 c.start_ns,

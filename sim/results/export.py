@@ -125,9 +125,10 @@ def _attacks(run: Run) -> pl.DataFrame:
     columns = ("vehicle", "start_ns", "end_ns")
     # Most formats keep microseconds, and an attack must not start after its first frame.
     carried = carried_attacks(run).with_columns(pl.col("start_ns") // MICROSECOND * MICROSECOND)
+    named = "label" if "label" in carried.columns else "kind"  # The first release had no label.
     rows = [
         (vehicle, parse_label(kind).name.lower(), start / SECOND, max(start, end) / SECOND, 0)
-        for vehicle, start, end, kind in carried.select(*columns, "kind").rows()
+        for vehicle, start, end, kind in carried.select(*columns, named).rows()
     ]
     rows += [
         (vehicle, Label(label).name.lower(), start / SECOND, end / SECOND, 1)

@@ -35,7 +35,13 @@ def record_scene(
         x=rsus.positions[:, 0], y=rsus.positions[:, 1], range_m=rsus.range
     )
     attacks = recorder.table(
-        "attacks", attack=np.int32, vehicle=np.int32, kind=str, start_ns=np.int64, end_ns=np.int64
+        "attacks",
+        attack=np.int32,
+        vehicle=np.int32,
+        kind=str,
+        start_ns=np.int64,
+        end_ns=np.int64,
+        label=str,
     )
     for campaign in campaigns:
         attacks.append(
@@ -44,6 +50,7 @@ def record_scene(
             kind=campaign.attack.kind,
             start_ns=campaign.start_ns,
             end_ns=campaign.end_ns,
+            label=campaign.attack.label_name,
         )
 
 

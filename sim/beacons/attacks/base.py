@@ -1,20 +1,21 @@
 """What every beacon attack is: settings that turn into a plan for the sending kernel.
 
 A forged claim is `keep * source + shift + a fresh draw from [low, high]`, on each value of the
-state. The source is the sender's own sensors, its past, or a message that it overheard.
+state. The source is the sender's own sensors, its past, or a message that it overheard. What no
+plan can express, an attack does in `rewrite`, which Python calls for each message.
 """
 
 import math
-from abc import abstractmethod
-from dataclasses import dataclass
-from typing import Annotated, Literal
+from dataclasses import dataclass, field
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from foundation.errors import unknown
 from sim.attacks import Attack
-from sim.beacons.messages import CLASSES, STATE
+from sim.beacons.messages import CLASSES, LABELS, OTHER, STATE
 
 OWN, STOPPED, PAST, ANY_HEARD, VICTIM, GHOSTS = range(6)
 """Sources of a claim."""
@@ -63,13 +64,15 @@ def veins_origin(lower_left: Vector) -> Vector:
 
 @dataclass(frozen=True)
 class Surroundings:
-    """What an attack knows when it plans for one vehicle."""
+    """What an attack knows of one of its vehicles."""
 
     random: np.random.Generator
     corners: Vector
     """The map's lower left and upper right, (2, 2)."""
     veremi: bool
     rate: float
+    memory: dict[str, Any] = field(default_factory=dict)
+    """The attack's own notes on this vehicle, kept from one message to the next."""
 
     def area(self, extent: float | None) -> tuple[Vector, Vector]:
         """The box in which made-up positions lie."""
@@ -82,14 +85,54 @@ class Surroundings:
         return size * self.random.uniform(1 - spread, 1 + spread, 2)
 
 
+@dataclass(slots=True)
+class Claim:
+    """What one message says. Each vector is east and north, in metres and seconds."""
+
+    position: Vector
+    velocity: Vector
+    acceleration: Vector
+    heading: Vector
+    elapsed: int
+    """Nanoseconds since the attack's start."""
+    alias: int = 0
+    """Each number but 0 stands for a further pseudonym, under which the message is then sent."""
+
+
 class BeaconAttack(Attack):
+    """A subclass defines `plan`, `rewrite` or both."""
+
+    veremi_class: ClassVar[str | None] = None
+    """The class that its messages belong to. Left out, the one that `kind` names, or `other`."""
+
     @property
     def label(self) -> int:
-        return CLASSES.index(self.kind.removeprefix("v2x."))
+        name = self.veremi_class or self.kind.removeprefix("v2x.")
+        return CLASSES.index(name) if name in CLASSES[1:] else OTHER
 
-    @abstractmethod
+    @property
+    def label_name(self) -> str:
+        return LABELS[self.label]
+
+    @classmethod
+    def defines(cls, method: str) -> bool:
+        return getattr(cls, method) is not getattr(BeaconAttack, method)
+
+    @classmethod
+    def flaw(cls) -> str | None:
+        if "label" in cls.model_fields or cls.defines("label"):
+            return "cannot have a `label`; name its class in `veremi_class`"
+        if cls.veremi_class not in (None, *CLASSES[1:]):
+            return f"has an {unknown('veremi_class', cls.veremi_class, CLASSES[1:])}"
+        if not (cls.defines("plan") or cls.defines("rewrite")):
+            return "must define rewrite() or plan()"
+        return None
+
     def plan(self, plan: np.void, stage: Surroundings) -> None:
         """Change an honest vehicle's PLAN record into this attacker's."""
+
+    def rewrite(self, claim: Claim, stage: Surroundings) -> None:
+        """Change a message that is sent during the attack. One that is left alone is no lie."""
 
 
 class DirectedAttack(BeaconAttack):

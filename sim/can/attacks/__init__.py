@@ -1,4 +1,4 @@
-"""Attacks on a simulated CAN bus, by their `kind` in a scenario."""
+"""Attacks on a simulated CAN bus."""
 
 from sim.can.attacks.base import CanAttack
 from sim.can.attacks.bus_off import BusOff
@@ -9,14 +9,17 @@ from sim.can.attacks.masquerade import Masquerade
 from sim.can.attacks.replay import Replay
 from sim.can.attacks.spoof import Spoof
 from sim.can.attacks.suspension import Suspension
+from sim.can.attacks.table import ATTACKS
 
-ATTACKS: dict[str, type[CanAttack]] = {
-    "can.dos": Dos,
-    "can.fuzzy": Fuzzy,
-    "can.spoof": Spoof,
-    "can.replay": Replay,
-    "can.suspension": Suspension,
-    "can.masquerade": Masquerade,
-    "can.bus_off": BusOff,
-    "can.drift": Drift,
-}
+__all__ = [
+    "ATTACKS",
+    "BusOff",
+    "CanAttack",
+    "Dos",
+    "Drift",
+    "Fuzzy",
+    "Masquerade",
+    "Replay",
+    "Spoof",
+    "Suspension",
+]

@@ -1,6 +1,7 @@
 """The settings that CAN attacks share: their bus, bursts, pace and victims."""
 
 from abc import abstractmethod
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Annotated, ClassVar, Self
 
@@ -9,11 +10,14 @@ from pydantic import Field, model_validator
 from foundation.errors import SettingError, under, unknown
 from foundation.settings import Fraction, Settings
 from foundation.units import HOUR, MICROSECOND, MILLISECOND, SECOND, Duration, Frequency
-from sim.attacks import Attack
-from sim.can.attacks.tactic import Tactic
-from sim.can.car import Car, Message, find_message
+from sim.attacks import Attack, Method
+from sim.can.attacks.limits import breaches
+from sim.can.attacks.table import ATTACKS
+from sim.can.attacks.tactic import Action, Content, Frame, Tactic
+from sim.can.car import Car, Message, find_message, find_signal
 from sim.can.frames import Label
 from sim.can.settings import CanId
+from sim.can.signals import Signal
 
 Gap = Annotated[Duration, Field(ge=20 * MICROSECOND, le=HOUR)]
 
@@ -26,12 +30,25 @@ class Burst(Settings):
 
 
 class CanAttack(Attack):
-    label: ClassVar[Label]
+    """A subclass defines `plan`."""
+
+    label: ClassVar[Label] = Label.INJECTED
 
     bus: str | None = None
     """The bus that is attacked. Left out, the monitored one."""
     burst: Burst | None = None
     """Act and rest in turn. Left out, the attack is continuous."""
+
+    @property
+    def label_name(self) -> str:
+        return self.label.name.lower()
+
+    @classmethod
+    def flaw(cls) -> str | None:
+        label = getattr(cls, "label", None)
+        if not isinstance(label, Label) or label in (Label.NORMAL, Label.UNLABELLED):
+            return "needs a `label` that is an attack's, as in `label = Label.SPOOF`"
+        return "must define plan()" if cls.plan is CanAttack.plan else None
 
     def bus_in(self, car: Car) -> int:
         if self.bus is None:
@@ -45,11 +62,58 @@ class CanAttack(Attack):
     def plan(self, car: Car) -> Tactic:
         """What this attack does to `car`. Raises SettingError if it cannot apply."""
 
+    def checked_plan(self, car: Car) -> Tactic:
+        """`plan`, as only the engine may be given it: kernels check no bounds."""
+        plan = Method(ATTACKS, self.kind, self.plan)
+        tactic = plan(car, settings_may_fail=True)
+        if breach := next(breaches(tactic, car, self.bus_in(car)), None):
+            raise plan.fault(breach)
+        return tactic
+
+    def find(self, car: Car, name: str | int) -> Message:
+        """A message that an ECU sends on the attacked bus, by name or ID."""
+        return find_sent(car, self.bus_in(car), name)
+
+    def inject(self, frames: Iterable[Frame], behind: Message | None = None) -> Tactic:
+        """Send these frames in a loop: at their gaps, or one after each frame of `behind`."""
+        action, targets = (Action.FOLLOW, (behind,)) if behind else (Action.INJECT, ())
+        return Tactic(action, Content.TAPED, targets, tape=tuple(frames))
+
+    def replace_payloads(self, message: Message, payloads: Iterable[bytes]) -> Tactic:
+        """Give the message's real frames these payloads, in a loop."""
+        tape = tuple(Frame(message.can_id, payload) for payload in payloads)
+        return Tactic(Action.REWRITE, Content.TAPED, (message,), tape=tape)
+
+    def replace_signal(self, car: Car, name: str, values: Iterable[float]) -> Tactic:
+        """Give `Message.Signal` these values in the real frames, in a loop."""
+        tactic, signal = self.rewriting(car, name)
+        return replace(tactic, raw_values=_some(raw_within(signal, name, one) for one in values))
+
+    def offset_signal(self, car: Car, name: str, offsets: Iterable[float]) -> Tactic:
+        """Add these to `Message.Signal` in the real frames, in a loop."""
+        tactic, signal = self.rewriting(car, name)
+        raw = _some(offset / signal.scale for offset in offsets)
+        return replace(tactic, raw_values=raw, relative=True)
+
+    def rewriting(self, car: Car, name: str) -> tuple[Tactic, Signal]:
+        """A tactic that lacks only its values, and keeps the message's checksums right."""
+        message, signal = find_signal(car.known_on(self.bus_in(car)), name)
+        tactic = Tactic(
+            Action.REWRITE,
+            targets=(require_sent(car, message),),
+            can_id=message.can_id,
+            base=message,
+            signal=signal,
+            seals=not message.has_checksum_in(signal),
+        )
+        return tactic, signal
+
 
 class Injection(CanAttack):
     """An attack by a node of its own, whose frames compete for the bus like any other."""
 
-    usual_gap: ClassVar[int]
+    usual_gap: ClassVar[int] = 0
+    """At 0, a tape keeps its own pace."""
 
     every: Gap | None = None
     """The gap between frames. Left out: 0.3 ms for DoS, 0.5 ms for fuzzing, 1 ms for spoofing."""
@@ -113,3 +177,18 @@ def require_sent(car: Car, message: Message) -> Message:
     if message not in car.messages:
         raise SettingError(f"{message.name} is in the database, but this car never sends it")
     return message
+
+
+def raw_within(signal: Signal, name: str, value: float) -> float:
+    raw, (low, high) = signal.to_raw(value), signal.raw_range
+    if not low <= raw <= high:
+        least, most = sorted(end * signal.scale + signal.offset for end in (low, high))
+        holds = f"{least:g} to {most:g} {signal.unit or ''}".rstrip()
+        raise SettingError(f"{name} holds {holds}, not {value:g}")
+    return raw
+
+
+def _some(values: Iterable[float]) -> tuple[float, ...]:
+    if found := tuple(values):
+        return found
+    raise ValueError("the signal needs at least one value")

@@ -1,7 +1,5 @@
 """Corrupting a victim's frames until its error counter takes its whole ECU off the bus."""
 
-from typing import Literal
-
 from sim.can.attacks.base import Aimed
 from sim.can.attacks.tactic import Action, Tactic
 from sim.can.car import Car
@@ -11,7 +9,7 @@ from sim.can.frames import Label
 class BusOff(Aimed):
     label = Label.BUS_OFF
 
-    kind: Literal["can.bus_off"] = "can.bus_off"
+    kind: str = "can.bus_off"
 
     def plan(self, car: Car) -> Tactic:
         return Tactic(Action.JAM, targets=self.victims(car))

@@ -1,11 +1,9 @@
 """A flood of frames that win every arbitration."""
 
-from typing import Literal
-
 from foundation.units import MICROSECOND
 from sim.can.attacks.base import Injection
-from sim.can.attacks.forgery import HexBytes, fitting_flags, parse_hex
-from sim.can.attacks.tactic import Action, Tactic
+from sim.can.attacks.forgery import HexBytes, parse_hex
+from sim.can.attacks.tactic import Action, Tactic, fitting_flags
 from sim.can.car import Car
 from sim.can.frames import Label
 from sim.can.settings import CanId
@@ -15,7 +13,7 @@ class Dos(Injection):
     label = Label.DOS
     usual_gap = 300 * MICROSECOND
 
-    kind: Literal["can.dos"] = "can.dos"
+    kind: str = "can.dos"
     id: CanId = 0
     """The flood's ID. It holds back only the IDs above it."""
     data: HexBytes = "00 00 00 00 00 00 00 00"

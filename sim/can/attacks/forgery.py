@@ -7,13 +7,13 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, model_validator
 
 from foundation.errors import SettingError, under
-from sim.can.attacks.base import CanAttack
-from sim.can.attacks.tactic import Action, Tactic
+from sim.can.attacks.base import CanAttack, raw_within
+from sim.can.attacks.tactic import Action, Tactic, fitting_flags
 from sim.can.car import Car, find_message, find_signal
-from sim.can.frames import BIT_RATE_SWITCH, EXTENDED, FD, REMOTE
+from sim.can.frames import EXTENDED, REMOTE
 from sim.can.j1939 import no_transport
 from sim.can.lengths import FD_LENGTHS
-from sim.can.settings import LARGEST_STANDARD_ID, CanId
+from sim.can.settings import CanId
 from sim.can.signals import Pattern
 
 
@@ -37,12 +37,6 @@ def parse_hex(text: str) -> tuple[Pattern, int]:
     mask = bytes.fromhex(re.sub("[^x]", "f", digits).replace("x", "0"))
     bits = bytes.fromhex(digits.replace("x", "0"))
     return Pattern(int.from_bytes(mask, "little"), int.from_bytes(bits, "little")), len(bits)
-
-
-def fitting_flags(can_id: int, length: int) -> int:
-    """The plainest kind of frame that has room for this ID and length."""
-    extended = EXTENDED if can_id > LARGEST_STANDARD_ID else 0
-    return extended | (FD | BIT_RATE_SWITCH if length > 8 else 0)
 
 
 class Forgery(CanAttack):
@@ -85,11 +79,8 @@ class Forgery(CanAttack):
         if message.needs_transport:
             remedy = "forge a single frame with `id` and `data`"
             raise SettingError(f"{no_transport([message])}; {remedy}", "signal")
-        raw, (low, high) = signal.to_raw(value), signal.raw_range
-        if not low <= raw <= high:
-            least, most = sorted(end * signal.scale + signal.offset for end in (low, high))
-            holds = f"{least:g} to {most:g} {signal.unit or ''}".rstrip()
-            raise SettingError(f"{name} holds {holds}, not {value:g}", "value")
+        with under("value"):
+            raw = raw_within(signal, name, value)
         return Tactic(
             action,
             can_id=message.can_id,

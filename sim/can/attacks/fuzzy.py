@@ -17,7 +17,7 @@ class Fuzzy(Injection):
     label = Label.FUZZY
     usual_gap = 500 * MICROSECOND
 
-    kind: Literal["can.fuzzy"] = "can.fuzzy"
+    kind: str = "can.fuzzy"
     lowest_id: CanId = 0
     """The lowest ID that is drawn."""
     highest_id: CanId | None = None

@@ -1,7 +1,6 @@
 """Forged frames in place of the real ones, so that IDs and timing give nothing away."""
 
 from dataclasses import replace
-from typing import Literal
 
 from foundation.errors import SettingError, under
 from sim.can.attacks.base import find_sent
@@ -14,7 +13,7 @@ from sim.can.frames import Label
 class Masquerade(Forgery):
     label = Label.MASQUERADE
 
-    kind: Literal["can.masquerade"] = "can.masquerade"
+    kind: str = "can.masquerade"
 
     def plan(self, car: Car) -> Tactic:
         plan = self.forged(car, Action.REWRITE)

@@ -1,6 +1,6 @@
 """Real frames, taped just before the attack and sent again in a loop."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field
 
@@ -20,7 +20,7 @@ class Replay(Injection):
     label = Label.REPLAY
     usual_gap = 0
 
-    kind: Literal["can.replay"] = "can.replay"
+    kind: str = "can.replay"
     record: Annotated[Duration, Field(ge=MILLISECOND, le=30 * SECOND)] = SECOND
     """How long the attacker listens before `start`."""
     ids: tuple[MessageName, ...] = ()

@@ -16,7 +16,7 @@ class Spoof(Injection, Forgery):
     label = Label.SPOOF
     usual_gap = MILLISECOND
 
-    kind: Literal["can.spoof"] = "can.spoof"
+    kind: str = "can.spoof"
     timing: Literal["periodic", "behind"] = "periodic"
     """`behind` sends one frame straight after each real one, so that the lie always stands."""
 

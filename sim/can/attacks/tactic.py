@@ -1,9 +1,13 @@
 """What an attack asks of the bus. Every kind of attack is one arrangement of these parts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 
+from foundation.units import MILLISECOND
 from sim.can.car import Message
+from sim.can.frames import BIT_RATE_SWITCH, EXTENDED, FD
+from sim.can.settings import LARGEST_STANDARD_ID
 from sim.can.signals import Pattern, Signal
 
 
@@ -25,7 +29,29 @@ class Content(IntEnum):
     """The latest real payload of `base`, or zeros, with the pattern and the signal on top."""
     RANDOM = 1
     TAPED = 2
-    """The target frames that were on the bus before the attack, in a loop."""
+    """In a loop, the tactic's `tape`, or else the target frames from before the attack."""
+
+
+def fitting_flags(can_id: int, length: int) -> int:
+    """The plainest kind of frame that has room for this ID and length."""
+    extended = EXTENDED if can_id > LARGEST_STANDARD_ID else 0
+    return extended | (FD | BIT_RATE_SWITCH if length > 8 else 0)
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A frame of the attack's own making."""
+
+    can_id: int
+    data: bytes
+    gap: float = MILLISECOND
+    """Nanoseconds until the next frame is queued."""
+    flags: int = 0
+    """Those that the ID and the length call for are added."""
+
+    @property
+    def all_flags(self) -> int:
+        return self.flags | fitting_flags(self.can_id, 0 if self.flags & FD else len(self.data))
 
 
 @dataclass(frozen=True)
@@ -36,7 +62,7 @@ class Tactic:
     gap_ns: float = 0
     """Between injected frames. At 0, taped frames keep their pace."""
     last_gap_ns: float = 0
-    """What the gap has become by the end."""
+    """What the gap has become by the end. At 0, it stays as it is."""
     jitter: float = 0
     can_id: int = 0
     highest_id: int = 0
@@ -53,3 +79,12 @@ class Tactic:
     seals: bool = False
     """The base message's checksums are made right again."""
     tape_ns: int = 0
+    """How long the targets are taped before the start."""
+    tape: Sequence[Frame] = ()
+    raw_values: Sequence[float] = ()
+    """In place of `raw_value`, one for each frame, in a loop. Relative ones do not grow."""
+
+    @property
+    def longest(self) -> int:
+        """The most payload bytes in a frame that it makes."""
+        return max([self.length, *(len(frame.data) for frame in self.tape)])

@@ -58,14 +58,21 @@ def forge(rule: Record, plans: Plans, words: Words, now: int) -> bool:
     field = plans.fields[rule.plan]
     if rule.action == REWRITE and not holds(field, words):
         return False
+    if rule.action == REWRITE and rule.content == TAPED:
+        copy_words(words, plans.tape_words[rule.tape_first + rule.forged % rule.taped])
     for word in range(len(words)):
         mask, bits = plans.patterns[rule.plan, 0, word], plans.patterns[rule.plan, 1, word]
         words[word] = words[word] & ~mask | bits
     if field.width:
         raw = rule.value
+        if rule.values:
+            raw = plans.values[rule.first_value + rule.forged % rule.values]
+        elif rule.relative:
+            raw = raw * (now - rule.start) / (rule.end - rule.start)
         if rule.relative:
-            raw = read(field, words) + raw * (now - rule.start) / (rule.end - rule.start)
+            raw += read(field, words)
         write(field, words, raw)
+    rule.forged += 1
     return True
 
 

@@ -59,7 +59,7 @@ class BusEngine:
     def __init__(
         self, car: Car, names: Sequence[str], strikes: Sequence[Strike], seed: int
     ) -> None:
-        longest = max([m.length for m in car.messages] + [s.plan.length for s in strikes])
+        longest = max([m.length for m in car.messages] + [s.plan.longest for s in strikes])
         self._words = 8 if longest > 8 else 1
         self._model, ecus = lay_out(car, self._words)
         self._plans, rules = lay_out_rules(car, strikes, names, seed, self._words)

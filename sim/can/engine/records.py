@@ -36,7 +36,8 @@ FIELD = _record(
 )
 RULE = _record(
     "action content plan campaign carried label bus start end burst cycle base relative seals "
-    "can_id highest_id flags length count tape_start tape_first tape_room taped",
+    "can_id highest_id flags length count tape_start tape_first tape_room taped "
+    "first_value values forged",
     "gap last_gap jitter value",
     "key",
 )
@@ -80,6 +81,8 @@ class Plans(NamedTuple):
     """The forged signal; its width is 0 where there is none."""
     tape: Records
     tape_words: Words
+    values: NDArray[np.float64]
+    """The raw values of the plans that give one for each frame, end to end."""
 
 
 class State(NamedTuple):

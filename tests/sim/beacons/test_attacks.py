@@ -30,7 +30,8 @@ def states(table):
 
 
 def test_every_class_but_normal_has_an_attack():
-    assert list(ATTACKS) == [f"v2x.{name}" for name in CLASSES[1:]]
+    kinds = [f"v2x.{name}" for name in CLASSES[1:]]
+    assert [ATTACKS[kind](kind=kind, target="car").label for kind in kinds] == [*range(1, 20)]
 
 
 @pytest.mark.parametrize(

@@ -81,7 +81,7 @@ def test_different_messages_with_one_id_are_both_kept(table):
         ("1.0,9,1092,73,0,NaN,2.5,4.0", "posx is 'NaN'"),
         ("1.0,9,1.01E+11,73,0,1.0,2.5,4.0", "senderPseudo is '1.01E.11', not a whole number"),
         ("#N/A,9,1092,73,0,1.0,2.5,4.0", "sendTime is '#N/A'"),
-        ("1.0,9,1092,73,21,1.0,2.5,4.0", "class is '21', not a class"),
+        ("1.0,9,1092,73,22,1.0,2.5,4.0", "class is '22', not a class"),
         ("1.0,9,1092,73,Ghost,1.0,2.5,4.0", "class is 'Ghost'"),
     ],
 )
