@@ -1,5 +1,6 @@
 """The look-up pages' commands, shortened, on stand-ins for the reader's own files."""
 
+import re
 import shlex
 import shutil
 from contextlib import chdir
@@ -83,7 +84,11 @@ def shortened(words):
 def test_every_command_succeeds(page, own_files, tmp_path, monkeypatch):
     monkeypatch.setattr("webbrowser.open", lambda address: True)
     monkeypatch.chdir(shutil.copytree(own_files, tmp_path / "own"))
-    listed = commands((DOCS / f"{page}.md").read_text())
+    # An opening example needs the scenario that it shows, and test_docs runs it in full.
+    text = re.sub(
+        r"^## An example\n.*?(?=^## )", "", (DOCS / f"{page}.md").read_text(), flags=re.M | re.S
+    )
+    listed = commands(text)
     runnable = [words for words in listed if not any(x in shlex.join(words) for x in NOT_RUN)]
     assert runnable
     for words in runnable:
