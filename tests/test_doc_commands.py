@@ -1,6 +1,5 @@
 """The look-up pages' commands, shortened, on stand-ins for the reader's own files."""
 
-import re
 import shlex
 import shutil
 from contextlib import chdir
@@ -58,6 +57,8 @@ def own_files(tmp_path_factory):
         shutil.copy("attack_free.log", "drive.log")
         shutil.copy(ROOT / "accelerators/boards/cpu.yaml", "my-pi.yaml")
         Path("mine.csv").write_text("frame,verdict\n100,dos\n")
+        for name, page in (("liars.yaml", "beacons.md"), ("fleet.yaml", "learning.md")):
+            Path(name).write_text(blocks(DOCS / page, "yaml")[0])
         Path("mine.py").write_text(blocks(DOCS / "learning.md", "python")[0])
         Path("my-net.yaml").write_text(blocks(DOCS / "accelerators.md", "yaml")[1])
         Path("my-times.csv").write_text(blocks(DOCS / "accelerators.md", "csv")[0])
@@ -84,11 +85,7 @@ def shortened(words):
 def test_every_command_succeeds(page, own_files, tmp_path, monkeypatch):
     monkeypatch.setattr("webbrowser.open", lambda address: True)
     monkeypatch.chdir(shutil.copytree(own_files, tmp_path / "own"))
-    # An opening example needs the scenario that it shows, and test_docs runs it in full.
-    text = re.sub(
-        r"^## An example\n.*?(?=^## )", "", (DOCS / f"{page}.md").read_text(), flags=re.M | re.S
-    )
-    listed = commands(text)
+    listed = commands((DOCS / f"{page}.md").read_text())
     runnable = [words for words in listed if not any(x in shlex.join(words) for x in NOT_RUN)]
     assert runnable
     for words in runnable:
