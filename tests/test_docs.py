@@ -24,6 +24,7 @@ _BLOCK = r"(?:`([\w-]+\.yaml)`:\n\n)?^```(\w+)\n(.*?)^```"
 @pytest.fixture(autouse=True)
 def scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "80")
 
 
 def anchors(page):
