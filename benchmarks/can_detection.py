@@ -43,7 +43,7 @@ def log_windows(model, logs, name, clean):
     spool, rules = Spool(model.encoding.planes, SIDE), learn_rules([clean])
     for frames in logs:
         truth = (frames.label > 0) * np.uint8(model.classes.index(name))
-        spool.add(frames, truth, Encoder(model.encoding), RuleDetector(rules))
+        spool.add(frames, truth, Encoder(model.encoding), RuleDetector().obey(rules))
     return spool.windows()
 
 

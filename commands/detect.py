@@ -21,7 +21,7 @@ from commands.output import AsJson, Force, Plugins, console, print_json, print_t
 from foundation.errors import InputError
 from foundation.files import refuse_overwrite, replacing
 from foundation.streams import DataFile
-from twins.can_ids.settings import WINDOW
+from twins.detection.detectors import WINDOW
 
 
 def detect(
@@ -29,7 +29,8 @@ def detect(
     model: Annotated[
         str | None,
         typer.Option(
-            help="A bundled model, a model file, or rules.", show_default="sedan or kinematic"
+            help="A bundled model, a model file, rules, or a plug-in's detector.",
+            show_default="sedan or kinematic",
         ),
     ] = None,
     out: Annotated[Path | None, typer.Option(help="Write every verdict to this CSV.")] = None,
@@ -56,11 +57,10 @@ def detect(
             raise InputError("is a folder or one of the inputs; choose another name", out)
         refuse_overwrite(out, force)
 
+    use_plugins(plugins)
     if _is_veremi(file):
         if labels or attack_kind or normal or any_car or bus is not None or shift != WINDOW:
             raise InputError("is VeReMi data, which takes only --model, --map and --out", file)
-        if plugins:
-            use_plugins(plugins)
         figures, show = _detect_beacons(file, model or "kinematic", map_file, out), _print_beacons
     else:
         from twins.scoring.logs.evaluation import detect_log

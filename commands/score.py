@@ -14,8 +14,8 @@ from commands.detection_output import (
     print_notes,
     print_scores,
 )
-from commands.output import AsJson, console, print_json
-from twins.can_ids.settings import WINDOW
+from commands.output import AsJson, Plugins, console, print_json, use_plugins
+from twins.detection.detectors import WINDOW
 
 
 def score(
@@ -24,18 +24,22 @@ def score(
         list[Path],
         typer.Argument(help="CSV files of first_frame,last_frame,verdict, or of frame,verdict."),
     ],
-    model: Annotated[str, typer.Option(help="The model of ours to compare with.")] = "sedan",
+    model: Annotated[
+        str, typer.Option(help="The model, or a plug-in's detector, to compare with.")
+    ] = "sedan",
     shift: Shift = WINDOW,
     labels: Labels = None,
     attack_kind: AttackKind = None,
     bus: Bus = None,
     normal: Normal = None,
+    plugins: Plugins = None,
     as_json: AsJson = False,
 ) -> None:
     """Score your own CAN detector's verdicts on the same attacks as ours."""
     from twins.scoring.logs.evaluation import score_log
     from twins.scoring.logs.watched import LogSource
 
+    use_plugins(plugins)
     source = LogSource(log, labels, attack_kind, bus)
     figures = score_log(source, verdicts, model, shift, normal or ())
     if as_json:

@@ -63,29 +63,34 @@ class Registry(Mapping[str, Entry]):
     """The names that a setting accepts: built in, installed, or loaded from a file.
 
     A plug-in file adds to it through a dict called `table`, and a package through the entry-point
-    group `fleet_twin.<table>`. Registries that share a table take the subclasses of their `base`.
-    A built-in entry or a base may be written as "module:name", and is then imported on first use.
+    group `fleet_twin.<table>`. Registries that share a table take the subclasses of their `base`,
+    or its `instances`.
+    A built-in entry may be written as "module:name", and is then imported on first use.
     """
 
     def __init__(
-        self, table: str, kind: str, built_in: Mapping[str, Any], base: type | str | None = None
+        self,
+        table: str,
+        kind: str,
+        built_in: Mapping[str, Any],
+        base: type | None = None,
+        instances: bool = False,
     ) -> None:
-        self.table, self.built_in, self._kind, self._base = table, built_in, kind, base
+        self.table, self.built_in, self._kind = table, built_in, kind
+        self.base, self.instances = base, instances
         self.loaded: dict[str, Entry] = {}
         self.files: dict[str, str] = {}
         _REGISTRIES.append(self)
-
-    @property
-    def base(self) -> type | None:
-        return resolve_name(self._base) if isinstance(self._base, str) else self._base
 
     def plugin(self, name: str) -> Plugin:
         return Plugin(f"the plug-in {self._kind} {name!r}", self.files.get(name))
 
     def takes(self, entry: object) -> bool:
-        if (base := self.base) is None:
+        if self.base is None:
             return callable(entry)
-        return isinstance(entry, type) and issubclass(entry, base)
+        if self.instances:
+            return isinstance(entry, self.base)
+        return isinstance(entry, type) and issubclass(entry, self.base)
 
     def __getitem__(self, name: str) -> Entry:
         if name in self.built_in:
@@ -167,7 +172,8 @@ def _home_of(table: str, name: object, entry: object, file: Path | str | None) -
     home = next((registry for registry in registries if registry.takes(entry)), None)
     if home is None or not isinstance(name, str):
         bases = " or ".join(each.base.__name__ for each in registries if each.base)
-        wanted = f"subclasses of {bases}" if bases else "classes or functions"
+        members = "instances" if registries[0].instances else "subclasses"
+        wanted = f"{members} of {bases}" if bases else "classes or functions"
         raise InputError(f"{table} must be a dict of names and {wanted}, unlike {name!r}", file)
     if name in home.built_in:
         raise InputError(f"{table}: {name!r} is built in; choose another name", file)

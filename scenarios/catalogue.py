@@ -10,7 +10,7 @@ from sim.can.settings import CARS
 from twins.beacon_ids.networks import MODELS as NETWORKS
 from twins.beacon_ids.settings import detector_names
 from twins.can_ids import model as can_models
-from twins.can_ids.settings import RULES
+from twins.detection.detectors import RULES
 from twins.learning.strategies import STRATEGIES
 
 

@@ -17,10 +17,10 @@ from scenarios.schema import Scenario
 from sim.attacks import Attack, Campaign
 from sim.beacons.attacks.base import BeaconAttack
 from sim.beacons.messages import FAULT_CLASSES
-from sim.beacons.truth import Senders
 from sim.roads.maps import RoadMap
 from twins.beacon_ids.networks import NETWORKS
-from twins.beacon_ids.settings import RULES, WindowSpec
+from twins.beacon_ids.settings import WindowSpec
+from twins.detection.detectors import RULES
 from twins.learning.layers import FloatNetwork
 from twins.learning.settings import LearningSettings
 from twins.learning.strategies import STRATEGIES
@@ -186,15 +186,16 @@ def _lone_sender(
     names = scenario.vehicle_names()
     if len(names) > _SMALL_FLEET or not (learning.secure_aggregation or learning.clients):
         return
-    from twins.beacon_ids.federated.samples import choose_held_out
     from twins.learning.server import pick
+    from twins.scoring.labels import choose_held_out
 
     classes = np.zeros(len(names), np.int8)
     for campaign in campaigns:
         if isinstance(campaign.attack, BeaconAttack) and not learning.privacy:
             classes[list(campaign.vehicles)] = campaign.attack.label
-    senders = Senders(tuple(names), classes, np.full(len(names), -1))
-    left = np.flatnonzero(~choose_held_out(senders, scenario.beacons.held_out, scenario.seed))
+    left = np.flatnonzero(
+        ~choose_held_out(names, classes, scenario.beacons.held_out, scenario.seed)
+    )
     clients = pick(
         names, range(len(names)), learning.clients or len(names), scenario.seed, "clients"
     )

@@ -19,7 +19,7 @@ from sim.roads.demand import check_groups
 from sim.roads.maps import RoadMap, build_roads
 from twins.beacon_ids.checks import check_watch
 from twins.can_ids.federated.checks import check_task
-from twins.can_ids.runtime.car_match import check_fit
+from twins.can_ids.runtime.car_match import check_match
 
 Kind = TypeVar("Kind", bound=Attack)
 
@@ -89,7 +89,7 @@ def _build_cars(scenario: Scenario) -> tuple[dict[str, Car], list[str]]:
         if car is None:
             with under("vehicles", index, "can"):
                 car = build_car(group.can)
-                remarks = (*car.notes, *check_fit(group.can, car))
+                remarks = (*car.notes, *check_match(group.can, car))
             built.append((group.can, car))
             notes += (f"{group.name}: {remark}" for remark in remarks)
         cars[group.name] = car

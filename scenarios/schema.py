@@ -23,6 +23,7 @@ from twins.beacon_ids.settings import WatchSettings
 from twins.can_ids.recipe import CanTraining
 from twins.can_ids.settings import MonitorSettings
 from twins.learning.settings import LearningSettings
+from twins.responses.table import AnyResponse
 
 FORMAT_VERSION = 1
 MOST_VEHICLES = 100_000
@@ -68,6 +69,9 @@ class Group(DrivingSettings, _Members):
     """The hardware that runs the detectors."""
     can: CanSettings | None = Field(default_factory=CanSettings)
     """The CAN network. `null` leaves it out, which makes beacon studies much faster."""
+    responses: Annotated[tuple[AnyResponse, ...], Field(max_length=100)] = ()
+    """What the vehicles do about their alarms, as a list of names or blocks. They always `report`,
+    by `beacons.flagging` unless it is listed here."""
 
     @model_validator(mode="after")
     def _can_be_targeted(self) -> Self:

@@ -34,7 +34,7 @@ class Buses:
         recorder: Recorder,
     ) -> None:
         """`vehicles` are the group's numbers in the fleet, whose `names` are all given."""
-        self.car, self._recorder = car, recorder
+        self.car, self.vehicles, self._recorder = car, vehicles, recorder
         self._vehicles = np.array(vehicles, np.int64)
         places = {vehicle: place for place, vehicle in enumerate(vehicles)}
         own = [
@@ -89,16 +89,18 @@ class Buses:
             self.bus_speed.update(traffic, start_ns, end_ns)
         return self._network.monitored(traffic)
 
-    def summary(self) -> dict[str, Any]:
-        """Call once, at the end: it also writes the last tables."""
-        engine = self._network.engine
-        self._load_log.flush(engine.now_ns)
+    def finish(self) -> None:
+        """Write the last tables."""
+        self._load_log.flush(self._network.engine.now_ns)
         record_latencies(self._network, int(self._vehicles[0]), self._recorder)
         vehicle, attack, start_ns = self.carried.T
         table = self._recorder.table(
             "can_carried", attack=np.int32, vehicle=np.int32, start_ns=np.int64
         )
         table.append(attack=attack, vehicle=vehicle, start_ns=start_ns)
+
+    def summary(self) -> dict[str, Any]:
+        engine = self._network.engine
         return {
             "frames": int(engine.state.buses["frames"].sum()),
             "injected_frames": self._injected,

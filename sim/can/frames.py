@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from enum import IntEnum
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,7 +36,9 @@ class Label(IntEnum):
 
 
 @dataclass(frozen=True)
-class Frames:
+class WireFrames:
+    """What any receiver on the bus can know of frames."""
+
     time_ns: NDArray[np.int64]
     """When the frame had been received whole."""
     can_id: NDArray[np.uint32]
@@ -46,13 +48,21 @@ class Frames:
     data: NDArray[np.uint8]
     """(frames, 8), or (frames, 64) where there may be CAN FD. Zero past `length`."""
     bus: NDArray[np.uint8]
-    label: NDArray[np.uint8]
 
     def __len__(self) -> int:
         return len(self.time_ns)
 
-    def __getitem__(self, rows: slice | NDArray[Any]) -> "Frames":
-        return Frames(*(getattr(self, column.name)[rows] for column in fields(self)))
+    def __getitem__(self, rows: slice | NDArray[Any]) -> Self:
+        return type(self)(*(getattr(self, column.name)[rows] for column in fields(self)))
+
+
+@dataclass(frozen=True)
+class Frames(WireFrames):
+    label: NDArray[np.uint8]
+
+    def on_the_wire(self) -> WireFrames:
+        """The same arrays, without the truth about them."""
+        return WireFrames(self.time_ns, self.can_id, self.flags, self.length, self.data, self.bus)
 
     @classmethod
     def zeros(cls, count: int, width: int = 8) -> "Frames":

@@ -11,7 +11,7 @@ from scenarios.catalogue import described_scenarios
 from scenarios.loading import load_plan
 from scenarios.reference import json_schema, reference_page
 from scenarios.sources import BUNDLED
-from twins.beacon_ids.settings import FEATURE_NAMES
+from twins.beacon_ids.features.table import FEATURES
 
 FLEET = "duration: 1 min\nvehicles:\n  - {name: car, count: 20}\n"
 
@@ -126,7 +126,7 @@ def test_the_reference_page_is_current():
     assert page.read_text(encoding="utf-8") == reference_page()
 
 
-@pytest.mark.parametrize("features", FEATURE_NAMES)
+@pytest.mark.parametrize("features", sorted(FEATURES.keys() - {"plausibility"}))
 def test_every_kind_of_features_can_be_planned(features):
     assert load("demo", [f"learning.features={features}"]).learning.features == features
 

@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
 from foundation.errors import InputError
+from twins.beacon_ids.features.table import FEATURES
 from twins.beacon_ids.networks import MODELS, build_network
 from twins.beacon_ids.scalers import Scaler
-from twins.beacon_ids.settings import FEATURE_NAMES, MOST_LAGS
+from twins.beacon_ids.settings import MOST_LAGS
+from twins.detection.detectors import BeaconDetector
 from twins.detection.model_files import ModelFormat
 from twins.learning import backends
 from twins.learning.layers import CustomNetwork, FloatNetwork, HiddenLayer
@@ -37,7 +39,7 @@ class _Header(BaseModel):
 
 
 @dataclass(frozen=True, eq=False)
-class BeaconModel:
+class BeaconModel(BeaconDetector):
     network_name: str
     network: FloatNetwork | CustomNetwork
     features: str
@@ -48,11 +50,15 @@ class BeaconModel:
     recipe: dict[str, Any] = field(default_factory=dict)
     """How it was trained."""
 
+    @property
+    def verdicts(self) -> tuple[str, ...]:
+        return self.classes
+
     @cached_property
     def macs(self) -> int:
         return backends.count_macs(self.network)
 
-    def scores(self, x: NDArray[np.float32]) -> NDArray[np.float32]:
+    def scores(self, x: NDArray[np.float32], /) -> NDArray[np.float32]:
         """Logits, (windows, classes), of unscaled windows, (windows, steps, features)."""
         if x.shape[1:] != (self.network.steps, self.network.features):
             wanted = f"{self.network.steps} × {self.network.features}"
@@ -90,8 +96,11 @@ class BeaconModel:
                 tensors[name].astype(np.float32)
                 for name in ("weights", "scaler.centre", "scaler.spread")
             )
-        if header.features not in FEATURE_NAMES:
-            raise InputError(f"uses the unknown features {header.features!r}", path)
+        if header.features not in FEATURES:
+            cause = (
+                f"needs the plug-in features {header.features!r}; install them, or pass --plugin"
+            )
+            raise InputError(cause, path)
         shape = header.steps, centre.size, len(header.classes)
         network: FloatNetwork | CustomNetwork
         if header.hidden:

@@ -4,7 +4,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foundation.units import SECOND
-from sim.radio.radio import Receptions
 
 _ECHO_NS = 5 * SECOND
 _MIXERS = np.array([0x2545F4914F6CDD1D, 0x5851F42D4C957F2D])
@@ -22,12 +21,11 @@ class Echoes:
         self._keys = self._time_ns = np.zeros(0, np.int64)
 
     def as_heard(
-        self, claims: NDArray[np.void], receptions: Receptions
+        self, claims: NDArray[np.void], message: NDArray[np.int64], receiver: NDArray[np.int32]
     ) -> tuple[NDArray[np.void], NDArray[np.int64]]:
         """Each claim twice, as new and as an echo, and which of them each reception is."""
         recent = self._time_ns >= claims["time_ns"][0] - _ECHO_NS
-        message = receptions.message.astype(np.int64)
-        keys = _digests(claims)[message] + receptions.receiver
+        keys = _digests(claims)[message] + receiver
         self._keys = np.concatenate([self._keys[recent], keys])
         self._time_ns = np.concatenate([self._time_ns[recent], claims["time_ns"][message]])
         both = claims.repeat(2)

@@ -1,9 +1,11 @@
 """The baseline: hand-set plausibility checks, with nothing learned."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sim.beacons.messages import FAULT_CLASSES
 from twins.beacon_ids.features.history import Values
+from twins.detection.detectors import BeaconDetector
 
 _SPEED_TOLERANCE = 3.5  # m/s between claimed and implied velocity, over one second
 _POSITION_TOLERANCE = 3.5  # m: a change of lane
@@ -12,18 +14,16 @@ _ERRATIC = 20.0  # m
 _HARDEST_ACCELERATION = 9.0  # m/s²
 _TOP_SPEED = 32.0  # m/s, above which an erratic speed is taken as wholly made up
 _OFF_ROAD = 6.0  # m
-_CERTAIN = 20.0  # as a logit
 
 
-class PlausibilityRules:
+class PlausibilityRules(BeaconDetector):
     """The first check that a sender fails names the class."""
 
     features = "plausibility"
     lags = 3
-    classes = FAULT_CLASSES
-    macs = 100  # nominal
+    verdicts = FAULT_CLASSES
 
-    def scores(self, x: Values) -> Values:
+    def classify(self, x: Values, /) -> NDArray[np.intp]:
         gap, moved, residual, jump, acceleration, change, speed, off_road = x[:, 0].T
         # An honest car strays further from its claim the longer it goes unheard.
         inconsistent = residual > np.maximum(_SPEED_TOLERANCE * gap, _POSITION_TOLERANCE / gap)
@@ -38,6 +38,5 @@ class PlausibilityRules:
             "constant_speed_offset": inconsistent,
             "constant_position_offset": off_road > _OFF_ROAD,
         }
-        named = [self.classes.index(name) for name in checks]
-        verdict = np.select(list(checks.values()), named, self.classes.index("normal"))
-        return np.asarray(_CERTAIN * np.eye(len(self.classes))[verdict], np.float32)
+        named = [self.verdicts.index(name) for name in checks]
+        return np.select(list(checks.values()), named, self.verdicts.index("normal"))

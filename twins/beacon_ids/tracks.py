@@ -4,12 +4,11 @@ Each message is stored once, and a track lists the ones that its receiver heard.
 heard the same messages therefore have equal chains, whose window need be cut and judged only once.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sim.radio.radio import Receptions
 from twins.beacon_ids.features.history import CLAIM
 from twins.beacon_ids.position_error import PositionError
 from twins.beacon_ids.settings import TRACK_MEMORY_NS
@@ -23,6 +22,8 @@ _SWEEP_EVERY_NS = TRACK_MEMORY_NS // 4
 class Heard:
     """Receptions that complete a window, with at most one a track."""
 
+    reception: Rows
+    """The place of each among the receptions that were followed."""
     message: NDArray[np.int32]
     receiver: NDArray[np.int32]
     track: Rows
@@ -33,16 +34,18 @@ class Heard:
     astray: NDArray[np.bool_]
     """For each of `chains`, whether its tracks have kept off the road beyond the position error."""
 
+    def only(self, kept: NDArray[np.bool_]) -> "Heard":
+        columns = ("reception", "message", "receiver", "track", "chain")
+        return replace(self, **{name: getattr(self, name)[kept] for name in columns})
+
 
 class Tracks:
     def __init__(self, lags: int, fewest_messages: int, error: PositionError) -> None:
         self._fewest_messages, self._error = fewest_messages, error
         self.claims = np.zeros(1024, CLAIM)
         """The messages of the last TRACK_MEMORY_NS or so, in time order."""
-        self.strikes = np.zeros(0, np.uint64)
+        self._strikes = np.zeros(0, np.uint64)
         """For each track, a bit a message, newest lowest: whether it was judged abnormal."""
-        self.accused_ns = np.zeros(0, np.int64)
-        """For each track, when its receiver last accused it; -1 if never."""
         self._off_road_evidence = np.zeros(0, np.float32)
         self._stored = self._swept_ns = 0
         self._chains = np.zeros((0, lags + 1), np.int64)
@@ -63,10 +66,16 @@ class Tracks:
         self.claims[first : self._stored] = claims
         return first
 
-    def follow(self, receptions: Receptions, pseudonym: NDArray[np.int64], row: Rows) -> Heard:
+    def follow(
+        self,
+        message: NDArray[np.int32],
+        receiver: NDArray[np.int32],
+        pseudonym: NDArray[np.int64],
+        row: Rows,
+    ) -> Heard:
         """Extend tracks by the stored `row` of each reception. No two may share a track."""
         # Pseudonyms have 48 random bits, so adding a receiver's index keeps keys apart.
-        track = self._find((pseudonym << 15) + receptions.receiver)
+        track = self._find((pseudonym << 15) + receiver)
         chains = self._chains[track]
         chains[:, :-1] = chains[:, 1:]
         chains[:, -1] = row
@@ -78,9 +87,11 @@ class Tracks:
         astray = self._find_astray(track, chains)
         digests = (chains @ _MIXERS[: chains.shape[1]] + astray)[ready]
         _, first, chain = np.unique(digests, return_index=True, return_inverse=True)
-        message, receiver = receptions.message[ready], receptions.receiver[ready]
+        message, receiver = message[ready], receiver[ready]
         distinct = ready[first]
-        return Heard(message, receiver, track[ready], chain, chains[distinct], astray[distinct])
+        return Heard(
+            ready, message, receiver, track[ready], chain, chains[distinct], astray[distinct]
+        )
 
     def _find_astray(self, track: Rows, chains: Rows) -> NDArray[np.bool_]:
         if not self._error.blurs_roads:
@@ -90,6 +101,12 @@ class Tracks:
         self._off_road_evidence[track[~follows]] = 0
         gap_ns, off_road = (times[row] - times[before]) * follows, self.claims["off_road"][row]
         return self._error.weigh_distances(self._off_road_evidence, track, off_road, gap_ns)
+
+    def strike(self, track: Rows, alarm: NDArray[np.bool_]) -> NDArray[np.uint64]:
+        """Note whether each track's newest message raised an alarm, and return their bits."""
+        strikes: NDArray[np.uint64] = self._strikes[track] << np.uint64(1) | alarm
+        self._strikes[track] = strikes
+        return strikes
 
     def _find(self, keys: Rows) -> Rows:
         places = self._keys.searchsorted(keys)
@@ -107,14 +124,12 @@ class Tracks:
             held = len(self._chains)
             size = 2 * held + count
             self._chains = np.resize(self._chains, (size, self._chains.shape[1]))
-            self.strikes = np.resize(self.strikes, size)
-            self.accused_ns = np.resize(self.accused_ns, size)
+            self._strikes = np.resize(self._strikes, size)
             self._off_road_evidence = np.resize(self._off_road_evidence, size)
             self._free = np.concatenate([self._free, np.arange(held, size)])
         tracks, self._free = self._free[:count], self._free[count:]
         self._chains[tracks] = NO_MESSAGE
-        self.strikes[tracks] = 0
-        self.accused_ns[tracks] = -1
+        self._strikes[tracks] = 0
         return tracks
 
     def _forget(self, before_ns: int) -> None:

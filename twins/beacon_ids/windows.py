@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from twins.beacon_ids.features.history import CLAIM, History, Values
-from twins.beacon_ids.features.table import FEATURES, window_shape
+from twins.beacon_ids.features.table import FEATURES, compute_features, window_shape
 from twins.beacon_ids.position_error import NO_ERROR, PositionError
 from twins.beacon_ids.replay_detection import echoes_among
 from twins.beacon_ids.settings import TRACK_MEMORY_NS, WindowSpec
@@ -53,7 +53,7 @@ def cut_windows(
         oldest = block[len(block) - length, np.arange(len(length))]
         taken = claims.take(np.where(present, block, oldest))
         history = History(taken, length, error, astray[start : start + _BLOCK])
-        blocks.append(FEATURES[spec.features].compute(history))
+        blocks.append(compute_features(spec.features, history))
     return np.concatenate(blocks) if blocks else np.empty((0, *window_shape(spec)), np.float32)
 
 

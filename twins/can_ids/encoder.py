@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foundation.kernels import inlined, kernel
-from sim.can.frames import EXTENDED, Frames
+from sim.can.frames import EXTENDED, Frames, WireFrames
 from twins.can_ids.encoding import EXTENDED_KEY, FULL_ROW, Encoding, Rows
 from twins.can_ids.evidence import Evidence
 
@@ -26,7 +26,7 @@ class Encoder:
         self._foremost = min(map(_rank, known.tolist()), default=0)
         self._evidence = None if encoding.habits is None else Evidence(encoding, streams)
 
-    def rows(self, frames: Frames, offsets: NDArray[np.int64] | None = None) -> Rows:
+    def rows(self, frames: WireFrames, offsets: NDArray[np.int64] | None = None) -> Rows:
         """(frames, planes). Stream i has the frames from `offsets[i]` to `offsets[i + 1]`."""
         encoding = self._encoding
         rows = np.zeros((len(frames), encoding.planes), np.uint64)

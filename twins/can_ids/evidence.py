@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from foundation.kernels import inlined, kernel
 from foundation.units import MILLISECOND, SECOND
-from sim.can.frames import REMOTE, Frames
+from sim.can.frames import REMOTE, WireFrames
 from twins.can_ids.encoding import MOST_CROWDED_GAPS, Encoding, Habits, Rows
 
 FIELD = 12
@@ -64,7 +64,7 @@ class Evidence:
         self._runs = np.zeros((streams, ids, width), np.int32)
 
     def draw(
-        self, frames: Frames, slots: NDArray[np.int32], offsets: NDArray[np.int64], rows: Rows
+        self, frames: WireFrames, slots: NDArray[np.int32], offsets: NDArray[np.int64], rows: Rows
     ) -> None:
         """Fill planes 1 and 2 of `rows`. `slots` are places in the habits, or -1."""
         habits = self._habits

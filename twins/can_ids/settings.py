@@ -6,20 +6,18 @@ from typing import Annotated
 from pydantic import Field
 
 from foundation.settings import Settings, bundled_or_file
-
-WINDOW = 48
-"""Frames that one verdict is about."""
-RULES = "rules"
-"""The name of the timing-and-whitelist baseline, wherever a model can be named."""
+from twins.detection.detectors import CAN_DETECTORS, WINDOW
 
 _MODELS = Path(__file__).with_name("models")
 
 
 class MonitorSettings(Settings):
     detector: (
-        Annotated[str, bundled_or_file("CAN detector", _MODELS, ".safetensors", [RULES])] | None
+        Annotated[str, bundled_or_file("CAN detector", _MODELS, ".safetensors", CAN_DETECTORS)]
+        | None
     ) = "sedan"
-    """A bundled model, a model file, `rules` for the timing-and-whitelist baseline, or null."""
+    """A bundled model, a model file, `rules` for the timing-and-whitelist baseline, a plug-in's
+    detector, or null."""
     shift: Annotated[int, Field(ge=1, le=WINDOW, strict=True)] = WINDOW
     """Frames from one 48-frame window to the next. Less is quicker to notice, and more work."""
     any_car: bool = False

@@ -7,8 +7,9 @@ from pydantic import Field, field_validator, model_validator
 from accelerators.settings import AcceleratorSettings
 from foundation.settings import Settings, one_of
 from foundation.units import SECOND, Duration
+from twins.beacon_ids.features.table import FEATURES
 from twins.beacon_ids.networks import MODELS
-from twins.beacon_ids.settings import FEATURE_NAMES, MOST_LAGS
+from twins.beacon_ids.settings import MOST_LAGS
 from twins.learning.conflicts import clock_conflicts, refuse, training_conflicts
 from twins.learning.options import (
     CompressionSettings,
@@ -24,7 +25,7 @@ class TrainingSettings(Settings):
 
     model: Annotated[str, one_of("model", MODELS)] = "lstm-3l"
     """The network that judges beacons: a built-in one or a plug-in's."""
-    features: Annotated[str, one_of("features", FEATURE_NAMES)] = "motion"
+    features: Annotated[str, one_of("features", FEATURES)] = "motion"
     """What the network sees: `raw` positions and speeds, or residuals between claims."""
     lags: Annotated[int, Field(ge=1, le=MOST_LAGS)] = 2
     """Earlier messages of the same sender in each window."""

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from accelerators.queue import DROPPED
 from foundation.kernels import kernel
+from twins.can_ids.runtime.monitor import Judged
 from twins.scoring.attribution import NO_ATTACK
-from twins.scoring.scoreboard import AlarmOutcome, Judged, Scored
+from twins.scoring.scoreboard import AlarmOutcome, Scored
 
 _FIELDS = ("stream", "time_ns", "end_ns", "windows", "outcome", "attack", "verdict", "opened")
 ALERT = np.dtype([(name, np.int64) for name in _FIELDS])

@@ -6,10 +6,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from sim.beacons.messages import ATTACK, LABELS, NORMAL, UNLABELLED
-from twins.beacon_ids.detectors import BeaconDetector, is_right, judge, spec_of
+from sim.beacons.messages import ATTACK, CAN_INDUCED, LABELS, NORMAL, UNLABELLED
+from twins.beacon_ids.detectors import judge, spec_of
 from twins.beacon_ids.position_error import NO_ERROR, PositionError
 from twins.beacon_ids.windows import RoadDistance, TableWindows
+from twins.detection.detectors import BeaconDetector
 
 UNDECIDED = -1
 VERDICTS = (*LABELS, "undecided")
@@ -30,6 +31,12 @@ def judge_table(
         part = slice(start, start + _WINDOWS_AT_ONCE)
         verdicts[windows.rows[part]] = judge(detector, windows[part])[0]
     return verdicts
+
+
+def is_right(verdict: NDArray[np.int8], label: NDArray[np.int8]) -> NDArray[np.bool_]:
+    """The class must match, but any abnormal verdict fits a lie that has no class of VeReMi's."""
+    unnamed = (label == CAN_INDUCED) | (label == ATTACK)
+    return np.asarray(np.where(unnamed, verdict != NORMAL, verdict == label), np.bool_)
 
 
 def score_verdicts(verdicts: NDArray[np.int8], labels: NDArray[np.int8]) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from foundation.kernels import kernel
 from foundation.units import HOUR, SECOND
 from sim.can.frames import Label
 from twins.can_ids.runtime.metrics import binary_scores, class_scores, kind_of, ratio
+from twins.can_ids.runtime.monitor import Judged
 from twins.scoring.attribution import GRACE_NS, NO_ATTACK, attack_spans, blame
 from twins.scoring.chance import Background, explained_by_chance
 from twins.scoring.window_truth import NEVER, Truth
@@ -37,15 +38,6 @@ class AlarmOutcome(IntEnum):
     UNLABELLED = 2
     AFTERMATH = 3
     ATTACK = 4
-
-
-class Judged(NamedTuple):
-    """A detector's answers, one a window. Verdict 0 is normal."""
-
-    verdict: NDArray[np.uint8]
-    start_ns: NDArray[np.int64]
-    done_ns: NDArray[np.int64]
-    """`DROPPED` where the window was never judged."""
 
 
 class Scored(NamedTuple):

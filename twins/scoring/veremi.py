@@ -17,7 +17,7 @@ from twins.beacon_ids.detectors import load_detector
 from twins.beacon_ids.features.table import FEATURES
 from twins.beacon_ids.fleet_error import measure_error
 from twins.beacon_ids.map_frame import fit_map
-from twins.beacon_ids.settings import RULES
+from twins.detection.detectors import RULES
 from twins.scoring.beacon_verdicts import VERDICTS, judge_table, score_verdicts
 
 

@@ -7,7 +7,7 @@ from tests.sim.beacons.fleet import beaconing_of, campaign, messages, ticks
 from tests.twins.beacon_ids.tables import table_windows
 from twins.beacon_ids.features.table import FEATURES, window_shape
 from twins.beacon_ids.replay_detection import Echoes
-from twins.beacon_ids.settings import FEATURE_NAMES, WindowSpec
+from twins.beacon_ids.settings import WindowSpec
 from twins.beacon_ids.windows import keep_claims
 
 
@@ -51,7 +51,7 @@ def test_features_ignore_place_and_compass(features):
     assert here == pytest.approx(there, abs=1e-3, rel=1e-4)
 
 
-@pytest.mark.parametrize("features", FEATURE_NAMES)
+@pytest.mark.parametrize("features", sorted(FEATURES.keys() - {"plausibility"}))
 @pytest.mark.parametrize("lags", [1, 10])
 def test_absurd_claims_give_finite_windows(features, lags):
     spec = WindowSpec(features, lags)

@@ -38,7 +38,7 @@ def test_a_saved_model_gives_the_same_scores_and_the_same_bytes(model, tmp_path)
         ({"format_version": "9"}, "format version 9"),
         ({"classes": ["a", "b", "c"]}, "do not fit"),
         ({"lags": 99}, "damaged: lags"),
-        ({"features": "smell"}, "unknown features"),
+        ({"features": "smell"}, "plug-in features"),
         ({"hidden": [{"kind": "lstm", "width": 0}]}, "damaged"),
         ({"hidden": [{"kind": "dense", "width": 4}, {"kind": "gru", "width": 4}]}, "damaged"),
     ],

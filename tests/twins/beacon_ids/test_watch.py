@@ -6,17 +6,22 @@ import polars as pl
 import pytest
 from scipy.spatial.distance import cdist
 
+from accelerators.settings import AcceleratorSettings
 from foundation.units import MILLISECOND, SECOND
 from sim.beacons.messages import UNLABELLED
 from sim.beacons.settings import SensorSettings
 from sim.results.recorder import Recorder
 from tests.sim.beacons.fleet import beaconing_of, campaign, distance_from_road, ticks
 from tests.twins.beacon_ids.tables import table_windows
-from twins.beacon_ids.federated.samples import choose_held_out
+from twins.beacon_ids.federated.collector import Collector
 from twins.beacon_ids.position_error import PositionError
 from twins.beacon_ids.settings import WatchSettings, WindowSpec
-from twins.beacon_ids.watch import BeaconWatch
 from twins.beacon_ids.windows import TableWindows
+from twins.detection.observations import AirObservation, Observations
+from twins.responses.authority import Authority
+from twins.scoring.air import AirScores
+from twins.scoring.labels import LabelSource, choose_held_out
+from twins.twins import Equipment, Twins
 
 MOTION = WindowSpec("motion", 2)
 
@@ -28,7 +33,7 @@ class Threshold:
     limit: float
     certainty: float = 20.0
     windows_seen: int = 0
-    features, lags, macs, classes = "motion", 2, 7, ("normal", "random_position")
+    features, lags, macs, verdicts = "motion", 2, 7, ("normal", "random_position")
 
     def scores(self, x):
         self.windows_seen += len(x)
@@ -42,15 +47,58 @@ class Ignorant(Threshold):
         return super().scores(x) * [0, 1] + [0, 0.5]
 
 
+class Fleet:
+    """Twins with no bus, joined to their samples, authority and scores as in a run."""
+
+    def __init__(self, senders, recorder, learn, settings, taught=None):
+        self._count, self._taught = len(senders.names), taught
+        self._twins = Twins(
+            {"car": Equipment(range(self._count), AcceleratorSettings())},
+            settings,
+            distance_from_road,
+        )
+        self.macs_by = self._twins.watch.macs_by
+        self._authority = Authority(settings.flagging.receivers, None, self._count)
+        self._scores = AirScores(senders, recorder)
+        self._source = LabelSource(senders, settings.held_out, 1)
+        self.classes = self._source.classes
+        if learn:
+            self._twins.watch.sample(learn)
+            self.collector = Collector(learn, self.classes, self._count, settings.samples_kept)
+
+    def observe(self, sent, heard):
+        now_ns = int(sent.time_ns.max(initial=0))
+        air = AirObservation(
+            sent.time_ns, sent.pseudonym, sent.claim, heard.message, heard.receiver
+        )
+        verdicts = self._twins.observe(Observations(now_ns, {}, air))
+        self._authority.certify(now_ns, sent.pseudonym, sent.sender)
+        reports = self._twins.respond(verdicts.alarms)
+        rulings = self._authority.rule(now_ns, reports, np.ones(self._count, bool))
+        self._scores.score(now_ns, sent, verdicts.air, rulings)
+        for sampled in verdicts.air.sampled:
+            labels = self._source.label(sent)
+            labels = labels._replace(taught=self._taught(sent)) if self._taught else labels
+            self.collector.collect(air, sampled, labels)
+        return rulings.accusations
+
+    def install(self, vehicles, model):
+        self._twins.watch.install(vehicles, model, self.collector.normal_windows)
+
+    def samples(self, vehicle):
+        samples = self.collector.samples(vehicle)
+        return samples.x, samples.y
+
+    def summary(self):
+        return self._scores.summary(self._authority)
+
+
 @pytest.fixture
 def watch_of(tmp_path):
     with Recorder(tmp_path) as recorder:
 
-        def build(beaconing, learn=None, options=None, **settings):
-            settings, senders = WatchSettings(**settings), beaconing.senders
-            return BeaconWatch(
-                settings, senders, distance_from_road, 1, recorder, learn, **(options or {})
-            )
+        def build(beaconing, learn=None, taught=None, **settings):
+            return Fleet(beaconing.senders, recorder, learn, WatchSettings(**settings), taught)
 
         yield build
 
@@ -76,14 +124,16 @@ def test_a_twins_samples_are_the_windows_of_the_messages_it_heard(watch_of, spec
         watch.observe(sent, heard)
         log.append(pl.DataFrame(sent.columns())[heard.message[heard.receiver == 7]])
 
-    held_out = np.flatnonzero(choose_held_out(beaconing.senders, 0.2, 1))
+    held_out = np.flatnonzero(
+        choose_held_out(beaconing.senders.names, beaconing.senders.classes, 0.2, 1)
+    )
     table = pl.concat(log).filter(~pl.col("vehicle").is_in(held_out.tolist()))
     expected, rows = table_windows(table, spec, distance_from_road)
-    x, y = watch.collector.samples(7)
+    x, y = watch.samples(7)
     assert len(x) == len(expected) > 100
     gaps = cdist(x.reshape(len(x), -1), expected.reshape(len(x), -1), "chebyshev")
     assert max(gaps.min(axis=0).max(), gaps.min(axis=1).max()) < 1e-4
-    labels = [watch.collector.classes[index] for index in y]
+    labels = [watch.classes[index] for index in y]
     assert labels.count("dos_random") == (table["label"].to_numpy()[rows] == 14).sum()
 
 
@@ -111,7 +161,7 @@ def test_a_tracks_past_counts_in_verdicts_as_in_a_table_but_never_in_samples(wat
         metres = np.expm1(2 * x[:, 0, -5])
         return ((metres > 2) & (metres < 16)).any()
 
-    assert in_doubt(spy.seen) and not in_doubt(watch.collector.samples(7)[0])
+    assert in_doubt(spy.seen) and not in_doubt(watch.samples(7)[0])
 
 
 def test_held_out_senders_are_in_nobodys_samples(watch_of):
@@ -119,11 +169,10 @@ def test_held_out_senders_are_in_nobodys_samples(watch_of):
     beaconing = beaconing_of(22, attacks)
     watch = watch_of(beaconing, WindowSpec("raw", 1))
     feed(watch, beaconing, 11)
-    x, y = watch.collector.held_out()
+    test = watch.collector.held_out()
+    x, y = test.x, test.y
     assert np.bincount(y).tolist() == [20, 20, 0, 0, 0, 10]
-    trained = {
-        bytes(window) for vehicle in range(22) for window in watch.collector.samples(vehicle)[0]
-    }
+    trained = {bytes(window) for vehicle in range(22) for window in watch.samples(vehicle)[0]}
     assert len(trained) == 170 and not trained & set(map(bytes, x))
 
 
@@ -133,7 +182,7 @@ def test_a_twin_keeps_its_newest_samples(watch_of):
     for _, sent, heard in ticks(beaconing, 20):
         capped.observe(sent, heard)
         whole.observe(sent, heard)
-        assert np.array_equal(capped.collector.samples(0)[0], whole.collector.samples(0)[0][-25:])
+        assert np.array_equal(capped.samples(0)[0], whole.samples(0)[0][-25:])
     assert capped.collector.sample_counts().tolist() == [25] * 6
 
 
@@ -142,21 +191,16 @@ def test_labels_come_only_from_the_label_source(watch_of):
         return np.where(sent.message_id % 2, UNLABELLED, 3).astype(np.int8)
 
     beaconing = beaconing_of(6)
-    watch = watch_of(beaconing, MOTION, {"label_source": only_even})
+    watch = watch_of(beaconing, MOTION, only_even)
     feed(watch, beaconing, 10)
-    assert set(watch.collector.samples(0)[1]) == {3} and len(watch.collector.samples(0)[1]) <= 27
-    assert set(watch.collector.held_out()[1]) == {0}
+    assert set(watch.samples(0)[1]) == {3} and len(watch.samples(0)[1]) <= 27
+    assert set(watch.collector.held_out().y) == {0}
 
 
-def test_verdicts_do_not_depend_on_the_truth(watch_of):
-    beaconing = beaconing_of(6, [campaign("random_speed", [0])])
-    informed, blind = (watch_of(beaconing, detector="rules") for _ in range(2))
-    made = []
-    for _, sent, heard in ticks(beaconing, 15):
-        wiped = dataclasses.replace(sent, truth=0 * sent.truth, label=0 * sent.label)
-        made += (reports := informed.observe(sent, heard))
-        assert blind.observe(wiped, heard) == reports
-    assert len(made) == 5
+def test_a_report_is_made_again_each_minute(watch_of):
+    beaconing = beaconing_of(2, [campaign("random_position", [0])])
+    reports = feed(watch_of(beaconing, detector="rules"), beaconing, 130)
+    assert np.diff([report.time_ns for report, _ in reports]).tolist() == [60 * SECOND] * 2
 
 
 def test_reports_follow_the_rule_of_five_in_ten(watch_of):
@@ -172,7 +216,7 @@ def test_reports_follow_the_rule_of_five_in_ten(watch_of):
             struck = np.logical_or(lies[pair][1:], lies[pair][:-1])
             if struck[-10:].sum() >= 5:
                 expected.add(pair)
-    assert sorted((report.reporter, report.suspect) for report in reports) == sorted(expected)
+    assert sorted((report.vehicle, suspect) for report, suspect in reports) == sorted(expected)
     assert 4 < len(expected) < 14
     assert watch.summary()["flagged_senders"] == ["car/0", "car/1"]
 

@@ -8,10 +8,11 @@ from foundation.units import MILLISECOND as MS
 from sim.can.frames import Label
 from sim.can.outages import Outages
 from twins.can_ids.runtime.metrics import class_scores, kind_of
+from twins.can_ids.runtime.monitor import Judged
 from twins.scoring.alerts import Alerts
 from twins.scoring.attribution import attack_spans
 from twins.scoring.chance import Background, explained_by_chance
-from twins.scoring.scoreboard import AlarmOutcome, Judged, Scoreboard
+from twins.scoring.scoreboard import AlarmOutcome, Scoreboard
 from twins.scoring.window_truth import FrameTruth, window_truth
 
 VERDICTS = ("normal", "dos", "spoof_rpm", "spoof_gear", "unknown")

@@ -43,6 +43,14 @@ class History:
     astray: NDArray[np.bool_] = field(default_factory=lambda: np.zeros(1, np.bool_))
     """Whether each window's track has kept off the road for longer than the error explains."""
 
+    @classmethod
+    def example(cls, lags: int) -> "History":
+        """One window of a sender that speeds up steadily, on which no feature divides by zero."""
+        claims, seconds = np.zeros((lags + 1, 1), CLAIM), np.arange(1, lags + 2)[:, None]
+        claims["time_ns"], claims["velocity"] = seconds * SECOND, seconds
+        claims["position"] = seconds**2 / 2
+        return cls(claims, np.array([lags + 1]))
+
     @cached_property
     def off_road(self) -> Values:
         distance: Values = self.claims["off_road"]

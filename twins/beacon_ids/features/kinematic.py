@@ -7,6 +7,7 @@ by how short they are: across lost beacons an honest car may have turned or brak
 import numpy as np
 
 from twins.beacon_ids.features.history import History, Values, squash, stillness
+from twins.beacon_ids.features.table import FeatureSet
 
 _REPEAT = 0.002
 """Metres, or m/s, under which two claims are the same one."""
@@ -82,3 +83,10 @@ def _road(history: History) -> list[Values]:
         size.max(axis=0),
         off.mean(axis=0, dtype=np.float32),
     ]
+
+
+KINEMATIC = FeatureSet(kinematic, reads_map=True)
+# Two of the Sybil attacks never send a second message under one pseudonym.
+KINEMATIC_19 = FeatureSet(
+    kinematic_with_echoes, reads_map=True, reads_echoes=True, fewest_messages=1
+)

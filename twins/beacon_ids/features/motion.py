@@ -3,6 +3,7 @@
 import numpy as np
 
 from twins.beacon_ids.features.history import History, Values, squash, stillness
+from twins.beacon_ids.features.table import FeatureSet
 
 
 def motion(history: History) -> Values:
@@ -25,3 +26,6 @@ def motion(history: History) -> Values:
     first_real = len(steps) + 1 - history.length
     taken = np.maximum(np.arange(len(steps)), first_real[:, None])
     return steps[taken, np.arange(len(taken))[:, None]]
+
+
+MOTION = FeatureSet(motion)

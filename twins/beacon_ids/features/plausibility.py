@@ -3,6 +3,7 @@
 import numpy as np
 
 from twins.beacon_ids.features.history import History, Values
+from twins.beacon_ids.features.table import FeatureSet
 
 
 def plausibility(history: History) -> Values:
@@ -19,3 +20,6 @@ def plausibility(history: History) -> Values:
         np.nan_to_num(history.off_road).mean(axis=0),
     ]
     return np.stack(columns, axis=-1, dtype=np.float32)[:, None]
+
+
+PLAUSIBILITY = FeatureSet(plausibility, reads_map=True)

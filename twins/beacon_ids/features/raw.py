@@ -3,6 +3,7 @@
 import numpy as np
 
 from twins.beacon_ids.features.history import History, Values
+from twins.beacon_ids.features.table import FeatureSet
 
 
 def raw(history: History) -> Values:
@@ -10,3 +11,6 @@ def raw(history: History) -> Values:
     position, velocity = history.claims["position"].T, history.velocity.T
     axes = position.real, position.imag, velocity.real, velocity.imag
     return np.stack(axes, axis=-1, dtype=np.float32)
+
+
+RAW = FeatureSet(raw)

@@ -1,41 +1,68 @@
-"""The kinds of features by name."""
+"""The sets of features by name. Each is imported on first use, which keeps `check` quick."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
-from twins.beacon_ids.features.history import CLAIM, History, Values
-from twins.beacon_ids.features.kinematic import kinematic, kinematic_with_echoes
-from twins.beacon_ids.features.motion import motion
-from twins.beacon_ids.features.plausibility import plausibility
-from twins.beacon_ids.features.raw import raw
+from foundation.plugins import Registry
 from twins.beacon_ids.settings import WindowSpec
+
+if TYPE_CHECKING:
+    from twins.beacon_ids.features.history import History
 
 
 @dataclass(frozen=True)
 class FeatureSet:
-    compute: Callable[[History], Values]
+    """Turns a `History` into an array of (windows, steps, features), each window by itself."""
+
+    compute: Callable[["History"], NDArray[np.float32]]
     reads_map: bool = False
+    """Whether it reads `off_road`."""
     reads_echoes: bool = False
+    """Whether it reads the claims' `echo`."""
     fewest_messages: int = 2
     """A window with fewer is not judged."""
 
+    def __post_init__(self) -> None:
+        if self.fewest_messages not in (1, 2):
+            raise ValueError("fewest_messages must be 1 or 2")
 
-FEATURES = {
-    "raw": FeatureSet(raw),
-    "motion": FeatureSet(motion),
-    "kinematic": FeatureSet(kinematic, reads_map=True),
-    # Two of the Sybil attacks never send a second message under one pseudonym.
-    "kinematic-19": FeatureSet(
-        kinematic_with_echoes, reads_map=True, reads_echoes=True, fewest_messages=1
-    ),
-    "plausibility": FeatureSet(plausibility, reads_map=True),
-}
+
+_HERE = "twins.beacon_ids.features"
+FEATURES: Registry[FeatureSet] = Registry(
+    "FEATURES",
+    "feature set",
+    {
+        "raw": f"{_HERE}.raw:RAW",
+        "motion": f"{_HERE}.motion:MOTION",
+        "kinematic": f"{_HERE}.kinematic:KINEMATIC",
+        "kinematic-19": f"{_HERE}.kinematic:KINEMATIC_19",
+        "plausibility": f"{_HERE}.plausibility:PLAUSIBILITY",
+    },
+    FeatureSet,
+    instances=True,
+)
+
+
+def compute_features(name: str, history: "History") -> NDArray[np.float32]:
+    if name in FEATURES.built_in:
+        return FEATURES[name].compute(history)
+    features, plugin, windows = FEATURES[name], FEATURES.plugin(name), len(history.length)
+    with plugin.blamed("to compute"):
+        x = np.ascontiguousarray(features.compute(history), np.float32)
+    if x.ndim != 3 or len(x) != windows or 0 in x.shape[1:]:
+        raise plugin.fault(f"must give an array of ({windows}, steps, features), not {x.shape}")
+    if not np.isfinite(x).all():
+        raise plugin.fault("gave a value that is not finite; `off_road` is NaN with no map")
+    return x
 
 
 def window_shape(spec: WindowSpec) -> tuple[int, int]:
     """The steps of one window, and the features of one step."""
-    blank = History(np.zeros((spec.lags + 1, 1), CLAIM), np.array([2]))
-    _, steps, features = FEATURES[spec.features].compute(blank).shape
+    from twins.beacon_ids.features.history import History
+
+    _, steps, features = compute_features(spec.features, History.example(spec.lags)).shape
     return steps, features

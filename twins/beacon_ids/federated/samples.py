@@ -1,27 +1,18 @@
 """The labelled windows that twins train on, and those kept out of all training."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from foundation.randomness import stream_keys
 from sim.beacons.messages import LABELS
-from sim.beacons.truth import Beacons, Senders
 from twins.beacon_ids.features.history import Values
 from twins.learning.task import BLANK
 
 Labels = NDArray[np.int64]
-LabelSource = Callable[[Beacons], NDArray[np.int8]]
-"""Tells twins the label of each message, or UNLABELLED. It is their only way to the truth."""
 
 _MOST_PENDING = 400_000
-
-
-def ground_truth(sent: Beacons) -> NDArray[np.int8]:
-    """Every label, at once and without error, as in the paper. No deployment has this."""
-    return sent.label
 
 
 def class_of_label(classes: Sequence[str]) -> NDArray[np.int8]:
@@ -29,17 +20,6 @@ def class_of_label(classes: Sequence[str]) -> NDArray[np.int8]:
     places = [classes.index(name) if name in classes else BLANK for name in LABELS]
     # The entry after the last answers for UNLABELLED.
     return np.array([*places, BLANK], np.int8)
-
-
-def choose_held_out(senders: Senders, share: float, seed: int) -> NDArray[np.bool_]:
-    """`share` of each class's senders: at least one, but never all of them."""
-    lots = stream_keys(seed, "held-out senders", senders.names)
-    held_out = np.zeros(len(lots), np.bool_)
-    for sender_class in np.unique(senders.classes):
-        members = np.flatnonzero(senders.classes == sender_class)
-        count = min(max(1, round(share * len(members))), len(members) - 1)
-        held_out[members[lots[members].argsort()[:count]]] = True
-    return held_out
 
 
 class SampleStore:

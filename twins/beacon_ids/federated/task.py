@@ -12,11 +12,15 @@ from numpy.typing import NDArray
 
 from foundation.errors import under
 from twins.beacon_ids.features.table import window_shape
+from twins.beacon_ids.federated.collector import Collector
 from twins.beacon_ids.federated.learner import BeaconLearner
 from twins.beacon_ids.model import BeaconModel
 from twins.beacon_ids.networks import build_network
 from twins.beacon_ids.scalers import Scaler
-from twins.beacon_ids.watch import BeaconWatch
+from twins.beacon_ids.settings import WindowSpec
+from twins.beacon_ids.watch import BeaconWatch, Sampled
+from twins.detection.labels import MessageLabels
+from twins.detection.observations import AirObservation
 from twins.learning import backends
 from twins.learning.settings import LearningSettings
 from twins.learning.task import Samples, Weights
@@ -27,17 +31,21 @@ MODEL_FILE = "beacon_model.safetensors"
 class BeaconTask:
     """A fleet that starts with a model goes on training that one, with its features and scaler."""
 
-    def __init__(self, settings: LearningSettings, watch: BeaconWatch) -> None:
-        self._watch, self._start, self._collector = watch, watch.start_model, watch.collector
-        if settings.privacy:
-            watch.keep_private()
+    def __init__(
+        self, settings: LearningSettings, watch: BeaconWatch, classes: Sequence[str], kept: int
+    ) -> None:
+        """Each twin has room for `kept` samples."""
+        self._watch, self.classes = watch, classes
+        self._start = watch.start if isinstance(watch.start, BeaconModel) else None
         self._spent: dict[str, Any] = {}
-        spec, self.classes = self._collector.spec, self._collector.classes
-        assert spec is not None, "the watch was not told to collect samples"
         if start := self._start:
-            kept = {"model": start.network_name, "features": start.features, "lags": start.lags}
-            kept |= {"scaler": start.scaler.kind, "window": start.recipe.get("window", "sequence")}
-            settings = settings.model_copy(update=kept)
+            its = {"model": start.network_name, "features": start.features, "lags": start.lags}
+            its |= {"scaler": start.scaler.kind, "window": start.recipe.get("window", "sequence")}
+            settings = settings.model_copy(update=its)
+        spec, private = WindowSpec(settings.features, settings.lags), settings.privacy is not None
+        watch.sample(spec, private)
+        delay_ns, vehicles = settings.labels.delay if settings.labels else 0, len(watch.judged_by)
+        self._collector = Collector(spec, classes, vehicles, kept, delay_ns, private)
         self._settings, self.overlap = settings, spec.lags + 1
         shape = *window_shape(spec), len(self.classes), settings.window == "flat"
         self._network = start.network if start else build_network(settings.model, *shape)
@@ -47,6 +55,12 @@ class BeaconTask:
         for note in self.backend.notes:
             logging.getLogger(__name__).warning(note)
         self._models: WeakValueDictionary[int, BeaconModel] = WeakValueDictionary()
+
+    def collect(
+        self, air: AirObservation, sampled: Sequence[Sampled], labels: MessageLabels
+    ) -> None:
+        for windows in sampled:
+            self._collector.collect(air, windows, labels)
 
     def initial_weights(self, seed: int) -> Weights:
         self._seed = seed
@@ -58,7 +72,7 @@ class BeaconTask:
         return self._collector.sample_counts()
 
     def samples(self, vehicle: int) -> Samples:
-        return Samples(*self._collector.samples(vehicle), 0, self._collector.messages(vehicle))
+        return self._collector.samples(vehicle)
 
     def learner(self, cohort: Sequence[Samples]) -> BeaconLearner:
         held = (samples.x for samples in cohort)
@@ -67,10 +81,10 @@ class BeaconTask:
         return self._learner
 
     def install(self, vehicles: Sequence[int], weights: Weights) -> None:
-        self._watch.install(vehicles, self._model(weights))
+        self._watch.install(vehicles, self._model(weights), self._collector.normal_windows)
 
     def held_out(self) -> Samples:
-        return Samples(*self._collector.held_out())
+        return self._collector.held_out()
 
     def note_privacy(self, spent: dict[str, Any]) -> None:
         self._spent = {"privacy_spent": spent}

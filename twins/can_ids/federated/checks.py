@@ -7,8 +7,9 @@ from sim.can.attacks.base import CanAttack
 from sim.can.car import Car
 from twins.can_ids.model import load_model
 from twins.can_ids.recipe import CanTraining
-from twins.can_ids.runtime.car_match import fit_car
-from twins.can_ids.settings import RULES, MonitorSettings
+from twins.can_ids.runtime.car_match import match_car
+from twins.can_ids.settings import MonitorSettings
+from twins.detection.detectors import CAN_DETECTORS
 
 MOST_VEHICLES = 5_000
 _LEAST_RATE = 0.003
@@ -48,10 +49,10 @@ def check_task(
     if detector is None:
         slow = "a new CAN detector learns slowly at this learning_rate; 0.01 suits it"
         return [slow] if learning_rate < _LEAST_RATE else []
-    if detector == RULES:
-        raise refusal(f"the rules have no weights; name a model to tune, or {anew}")
+    if detector in CAN_DETECTORS:
+        raise refusal(f"{detector!r} has no weights; name a model to tune, or {anew}")
     model = load_model(detector)
-    if fit_car(model.encoding, car).wrong:
+    if match_car(model.encoding, car).wrong:
         raise refusal(f"{detector!r} is another car's detector; {anew}")
     for name in names:
         if name not in model.classes[1:]:

@@ -1,6 +1,6 @@
 """The CAN detector as a task for federated rounds. Labels are the ground truth."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -23,13 +23,12 @@ from twins.can_ids.federated.learner import CanLearner
 from twins.can_ids.federated.store import WindowStore
 from twins.can_ids.model import CanModel, load_model, save_model
 from twins.can_ids.recipe import CanTraining
-from twins.can_ids.runtime.detectors import NetworkDetector
 from twins.can_ids.runtime.windows import Windows
 from twins.can_ids.settings import MonitorSettings
 from twins.can_ids.training.pipeline import untrained
 from twins.can_ids.training.simulated import Drives
+from twins.detection.labels import WindowLabels
 from twins.learning.task import Learner, Samples, Weights
-from twins.scoring.window_truth import Truth
 
 MODEL_FILE = "can_model.safetensors"
 _HELD_OUT_WINDOWS = 5_000
@@ -50,7 +49,9 @@ class CanTask:
         recipe: CanTraining,
         fleet: int,
         seed: int,
+        deliver: Callable[[Sequence[int], CanModel], None],
     ) -> None:
+        """`deliver` gives some vehicles a new version of the model."""
         attacks, detector = [campaign.attack for campaign in campaigns], settings.detector
         self._drives = drives = Drives(car, attacks, recipe, seed)
         self._recipe, self._campaigns, self._seed = recipe, campaigns, seed
@@ -60,37 +61,29 @@ class CanTask:
             start = load_model(detector)
         reference = _test_drives(car, start.encoding, seed)
         self._learner = CanLearner(start, detector is not None, reference, recipe.false_alarm_cost)
-        self.classes = start.classes
+        self.start, self.classes, self._deliver = start, start.classes, deliver
         self._class_of = [self.classes.index(name) for name in attack_classes(attacks, recipe)]
         shapes = shapes_of(start)
         self.macs = sum(each.operations for each in (*shapes.trunk, *shapes.coarse, *shapes.fine))
         self._store = WindowStore(fleet, self.classes, start.encoding.planes)
         self._seen, self._every = np.zeros(fleet, np.int64), -(-SIDE // settings.shift)
-        self._groups: list[tuple[range, NetworkDetector]] = []
         self._newest: tuple[Weights, CanModel] | None = None
 
-    def detector_for(self, vehicles: range) -> NetworkDetector:
-        """What a group runs. An untrained model raises no alarms until the fleet's arrives."""
-        learner = self._learner
-        detector = NetworkDetector(learner.start, len(vehicles), silent=not learner.tuning)
-        self._groups.append((vehicles, detector))
-        return detector
-
-    def collect(self, vehicles: NDArray[np.int64], windows: Windows, truth: Truth) -> None:
+    def collect(self, vehicles: range, windows: Windows, labels: WindowLabels) -> None:
         """Keep windows that do not overlap. Attacks too faint to see would teach false alarms."""
-        vehicle = vehicles[windows.stream]
+        vehicle = vehicles.start + windows.stream
         frames = windows.first[:, None] + np.arange(SIDE)
         images = windows.columns["rows"][frames]
         label = np.zeros(len(vehicle), np.uint8)
-        keep = truth.label == Label.NORMAL
+        keep = labels.label == Label.NORMAL
         if (hostile := np.flatnonzero(~keep)).size:
             for campaign, index in zip(self._campaigns, self._class_of, strict=True):
-                its = truth.label[hostile] == campaign.attack.label
-                its &= truth.last_ns[hostile] >= campaign.start_ns
-                its &= truth.first_ns[hostile] <= campaign.end_ns
+                its = labels.label[hostile] == campaign.attack.label
+                its &= labels.last_ns[hostile] >= campaign.start_ns
+                its &= labels.first_ns[hostile] <= campaign.end_ns
                 if its.any():
                     label[hostile[its & np.isin(vehicle[hostile], campaign.vehicles)]] = index
-            injected = np.count_nonzero(windows.columns["label"][frames[hostile]], axis=1)
+            injected = np.count_nonzero(labels.of_frames[frames[hostile]], axis=1)
             shows = (injected == 0) | (injected >= self._recipe.faintest)
             shows |= images[hostile, :, 1:].any(axis=(1, 2))
             shows |= ~np.isin(images[hostile, :, 0], self._known_rows).all(axis=1)
@@ -98,7 +91,7 @@ class CanTask:
         ordinal = self._seen[vehicle] + np.arange(len(vehicle)) - np.searchsorted(vehicle, vehicle)
         self._seen += np.bincount(vehicle, minlength=len(self._seen))
         keep &= ordinal % self._every == 0
-        self._store.add(vehicle[keep], label[keep], truth.last_ns[keep], images[keep])
+        self._store.add(vehicle[keep], label[keep], labels.last_ns[keep], images[keep])
 
     def initial_weights(self, seed: int) -> Weights:
         return self._learner.initial_weights()
@@ -117,9 +110,7 @@ class CanTask:
     def install(self, vehicles: Sequence[int], weights: Weights) -> None:
         if self._newest is None or self._newest[0] is not weights:
             self._newest = weights, self._learner.model(weights)
-        for members, detector in self._groups:
-            if streams := [vehicle - members.start for vehicle in vehicles if vehicle in members]:
-                detector.install(streams, self._newest[1])
+        self._deliver(vehicles, self._newest[1])
 
     def held_out(self) -> Samples:
         return self._test

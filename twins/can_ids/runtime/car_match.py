@@ -16,13 +16,14 @@ from sim.can.car import Car, Trigger
 from sim.can.frames import EXTENDED, Frames
 from twins.can_ids.encoding import EXTENDED_KEY, Encoding, id_keys
 from twins.can_ids.model import load_model
-from twins.can_ids.settings import RULES, MonitorSettings
+from twins.can_ids.settings import MonitorSettings
+from twins.detection.detectors import CAN_DETECTORS
 
 _LEAST_PRESENT = 0.5
 _MOST_FOREIGN = 0.005  # One frame in about every fourth window.
 _MOST_NAMED = 6
 
-_FIT_FRAMES = 16_000  # About eight seconds of a busy bus.
+_FRAMES_A_LOOK = 16_000  # About eight seconds of a busy bus.
 _FEWEST_GAPS = 12  # With fewer, some of a fuzzer's random IDs would look steady by chance.
 _SHORTEST_PERIOD_NS = 4 * MILLISECOND
 _WOBBLE = 0.2
@@ -32,7 +33,7 @@ _FEWEST_FOREIGN = 3
 
 
 @dataclass(frozen=True)
-class Fit:
+class CarMatch:
     """A car's periodic messages beside those that a model knows."""
 
     known: int
@@ -66,7 +67,7 @@ def _listed(keys: tuple[int, ...]) -> str:
     return ", ".join(names[:_MOST_NAMED]) + rest
 
 
-def _compare(encoding: Encoding, periods_ns: Mapping[int, float], seen: set[int]) -> Fit:
+def _compare(encoding: Encoding, periods_ns: Mapping[int, float], seen: set[int]) -> CarMatch:
     """`seen` holds every ID, and `periods_ns` those that are periodic."""
     expected = encoding.known_ids
     if encoding.periods_ns is not None and encoding.periods_ns.any():
@@ -74,7 +75,7 @@ def _compare(encoding: Encoding, periods_ns: Mapping[int, float], seen: set[int]
     foreign = sorted(periods_ns.keys() - set(encoding.known_ids.tolist()))
     total = sum(1 / period for period in periods_ns.values())
     share = sum(1 / periods_ns[key] for key in foreign) / total if foreign else 0.0
-    return Fit(len(expected), len(seen & set(expected.tolist())), tuple(foreign), share)
+    return CarMatch(len(expected), len(seen & set(expected.tolist())), tuple(foreign), share)
 
 
 def _messages(car: Car) -> tuple[dict[int, float], set[int]]:
@@ -89,18 +90,21 @@ def _messages(car: Car) -> tuple[dict[int, float], set[int]]:
     return periods, seen
 
 
-def fit_car(encoding: Encoding, car: Car) -> Fit:
+def match_car(encoding: Encoding, car: Car) -> CarMatch:
     return _compare(encoding, *_messages(car))
 
 
-def check_fit(settings: MonitorSettings, car: Car) -> list[str]:
+def check_match(settings: MonitorSettings, car: Car) -> list[str]:
     """What the author of a scenario should know about this detector on this car."""
-    if settings.detector in (None, RULES):
+    if settings.detector is None or settings.detector in CAN_DETECTORS:
         return []
     encoding = load_model(str(settings.detector)).encoding
-    name, fit = f"the CAN detector {Path(str(settings.detector)).name!r}", fit_car(encoding, car)
-    if fit.wrong:
-        said = f"{name} was trained for another car: {fit}"
+    name, match = (
+        f"the CAN detector {Path(str(settings.detector)).name!r}",
+        match_car(encoding, car),
+    )
+    if match.wrong:
+        said = f"{name} was trained for another car: {match}"
         if settings.any_car:
             return [f"{said}; expect alarms without end"]
         return [
@@ -112,7 +116,7 @@ def check_fit(settings: MonitorSettings, car: Car) -> list[str]:
     return []
 
 
-class FitCheck:
+class MatchCheck:
     """Looks at a log some seconds at a time, until it knows whether it is the model's car."""
 
     def __init__(self, encoding: Encoding) -> None:
@@ -126,35 +130,35 @@ class FitCheck:
         if self.decided:
             return
         self._waiting = Frames.join([self._waiting, frames])
-        while len(self._waiting) >= _FIT_FRAMES and not self.decided:
-            self._look(self._waiting[:_FIT_FRAMES])
-            self._waiting = self._waiting[_FIT_FRAMES:]
+        while len(self._waiting) >= _FRAMES_A_LOOK and not self.decided:
+            self._look(self._waiting[:_FRAMES_A_LOOK])
+            self._waiting = self._waiting[_FRAMES_A_LOOK:]
 
     def finish(self) -> None:
         if not self.decided:
             self._look(self._waiting)
 
     def _look(self, frames: Frames) -> None:
-        if (fit := fit_log(self._encoding, frames)) is not None:
+        if (match := match_log(self._encoding, frames)) is not None:
             self.decided = True
-            self.wrong = str(fit) if fit.wrong else None
+            self.wrong = str(match) if match.wrong else None
 
 
-def fit_log(encoding: Encoding, frames: Frames) -> Fit | None:
-    """The fit of some seconds of one bus, or None where an attack could be what it shows."""
+def match_log(encoding: Encoding, frames: Frames) -> CarMatch | None:
+    """The match of some seconds of one bus, or None where an attack could be what it shows."""
     keys = id_keys(frames.can_id, frames.flags)
     periods, steady_frames = _steady_periods(keys, frames.time_ns)
-    fit = _compare(encoding, periods, set(np.unique(keys).tolist()))
-    if not fit.wrong:
-        return fit
-    strange = np.array([periods[key] for key in fit.foreign])
+    match = _compare(encoding, periods, set(np.unique(keys).tolist()))
+    if not match.wrong:
+        return match
+    strange = np.array([periods[key] for key in match.foreign])
     # A fuzzer that sweeps a range of IDs gives them all one period; a car's messages have several.
     one_sender = len(strange) < _FEWEST_FOREIGN or strange.max() < (1 + _WOBBLE) * strange.min()
     if not one_sender:
-        return fit
+        return match
     # A flood starves the car's own IDs, so their absence counts only on a calm bus.
     calm = steady_frames >= _LEAST_STEADY * len(frames) and (SECOND / strange).sum() < _FLOOD_RATE
-    return fit if fit.lacking and calm else None
+    return match if match.lacking and calm else None
 
 
 def _steady_periods(

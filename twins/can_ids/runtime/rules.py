@@ -3,17 +3,17 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from foundation.kernels import kernel
 from foundation.units import MILLISECOND, SECOND
-from sim.can.frames import REMOTE, Frames
+from sim.can.frames import REMOTE, WireFrames
 from twins.can_ids.encoder import find
 from twins.can_ids.encoding import Rows, id_keys
-from twins.can_ids.runtime.engine import Verdicts
-from twins.can_ids.settings import WINDOW
+from twins.detection.detectors import WINDOW, CanDetector, CanVerdicts
 
 VERDICTS = ("normal", "suspension", "spoof", "fuzzy", "dos")
 """A window takes the last of these that any of its frames earns."""
@@ -39,7 +39,7 @@ class TimingLimits:
     """Both are 0 for an ID that keeps no such limit."""
 
 
-def learn_rules(logs: Iterable[Frames]) -> TimingLimits:
+def learn_rules(logs: Iterable[WireFrames]) -> TimingLimits:
     """From stretches of attack-free traffic on one bus. No frame of them breaks the rules."""
     gaps: dict[int, list[NDArray[np.int64]]] = {}
     stopped_ns: dict[int, int] = {}
@@ -61,7 +61,7 @@ def learn_rules(logs: Iterable[Frames]) -> TimingLimits:
     )
 
 
-def _between_pauses(log: Frames) -> Iterator[Frames]:
+def _between_pauses(log: WireFrames) -> Iterator[WireFrames]:
     """The detector forgets its IDs at a pause, so no gap is measured across one."""
     steps = np.diff(log.time_ns)
     cuts = np.flatnonzero((steps < 0) | (steps > _PAUSE_NS)) + 1
@@ -82,19 +82,25 @@ def _limits(gaps: NDArray[np.int64], stopped_ns: int, running_ns: int) -> tuple[
     return shortest, silence_ns * _MARGIN if watched else 0
 
 
-class RuleDetector:
+class RuleDetector(CanDetector):
     """Frames earn verdicts: an unknown ID is `fuzzy`, or `dos` if the last unknown ID was the
     same; a frame that comes too soon is `spoof`; any frame while an ID is overdue, `suspension`.
     """
 
     verdicts = VERDICTS
+    macs = 16 * WINDOW
 
-    def __init__(self, rules: TimingLimits, streams: int = 1) -> None:
+    def learn(self, normal: Iterable[WireFrames]) -> None:
+        self.obey(learn_rules(normal))
+
+    def obey(self, rules: TimingLimits) -> Self:
+        """Start afresh, with limits that are already learnt."""
         self._rules = rules
-        self._seen_ns = np.full((streams, len(rules.known_ids)), _UNSEEN, np.int64)
-        self._state = np.tile(np.array([_UNSEEN, -1, 0], np.int64), (streams, 1))
+        self._seen_ns = np.full((self.vehicles, len(rules.known_ids)), _UNSEEN, np.int64)
+        self._state = np.tile(np.array([_UNSEEN, -1, 0], np.int64), (self.vehicles, 1))
+        return self
 
-    def rows(self, frames: Frames, offsets: NDArray[np.int64]) -> Rows:
+    def rows(self, frames: WireFrames, offsets: NDArray[np.int64]) -> Rows:
         rules, earned = self._rules, np.zeros((len(frames), 1), np.uint64)
         _check(
             np.require(frames.time_ns, requirements=("C", "W")),
@@ -110,9 +116,11 @@ class RuleDetector:
         )
         return earned
 
-    def judge(self, rows: Rows, starts: NDArray[np.int64], stream: NDArray[np.int64]) -> Verdicts:
+    def judge(
+        self, rows: Rows, starts: NDArray[np.int64], vehicle: NDArray[np.int64]
+    ) -> CanVerdicts:
         worst = rows[:, 0].astype(np.uint8)[starts[:, None] + np.arange(WINDOW)].max(axis=1)
-        return Verdicts(worst, np.zeros(len(starts), np.bool_))
+        return CanVerdicts(worst, np.zeros(len(starts), np.bool_))
 
 
 @kernel

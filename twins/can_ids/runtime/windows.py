@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foundation.kernels import inlined, kernel
-from twins.can_ids.settings import WINDOW
+from twins.detection.detectors import WINDOW
 
 
 class Windows(NamedTuple):
@@ -16,12 +16,21 @@ class Windows(NamedTuple):
     stream: NDArray[np.int64]
     first: NDArray[np.int64]
     """Where each window starts in the columns."""
+    newest: NDArray[np.int64]
+    """Where its last frame is in the batch."""
     columns: dict[str, NDArray[Any]]
     """The batch's frames, each stream's preceded by those kept from earlier batches."""
 
     @property
     def last(self) -> NDArray[np.int64]:
         return self.first + (WINDOW - 1)
+
+    def of(self, streams: NDArray[np.bool_] | None) -> "Windows":
+        """Those of the marked streams, or of all."""
+        if streams is None:
+            return self
+        own = streams[self.stream]
+        return Windows(self.stream[own], self.first[own], self.newest[own], self.columns)
 
 
 class Cutter:
@@ -45,10 +54,11 @@ class Cutter:
                 self._kept[name] = np.zeros(len(sizes) * WINDOW * width, np.uint8)
             fresh = _as_bytes(np.require(column, requirements=("C", "W")))
             _splice(self._kept[name], self._held, fresh, offsets, left, width, _as_bytes(whole))
-        self._held = left
+        carried, self._held = np.cumsum(self._held), left
         stream = np.repeat(np.arange(len(sizes)), counts)
         origins = np.cumsum(sizes) - sizes - (np.cumsum(counts) - counts) * self._shift
-        return Windows(stream, origins[stream] + np.arange(len(stream)) * self._shift, spliced)
+        first = origins[stream] + np.arange(len(stream)) * self._shift
+        return Windows(stream, first, first + (WINDOW - 1 - carried)[stream], spliced)
 
 
 def _as_bytes(column: NDArray[Any]) -> NDArray[np.uint8]:

@@ -142,7 +142,7 @@ class Logs:
             class_of[list(names)] = [classes.index(name) for name in names.values()]
             encoder = Encoder(encoding)
             for split, frames in self._segments(index):
-                baseline = RuleDetector(rules) if split == TEST else None
+                baseline = RuleDetector().obey(rules) if split == TEST else None
                 spools[split].add(frames, class_of[frames.label], encoder, baseline)
         return Splits(*(spool.windows() for spool in spools))
 

@@ -129,7 +129,7 @@ class Drives:
                 attacks.append(attack.model_copy(update=span))
             frames, attacked = self._record(attacks, duration_ns, rng, lossy=varied)
             truth = attacked * np.uint8(classes.index(name))
-            baseline = RuleDetector(self._rules) if purpose == "test" else None
+            baseline = RuleDetector().obey(self._rules) if purpose == "test" else None
             spool.add(frames, truth, Encoder(encoding), baseline)
         return spool.windows()
 

@@ -11,19 +11,17 @@ from foundation.errors import InputError
 from foundation.files import replacing
 from foundation.units import SECOND
 from sim.can.frames import Frames, Label
-from twins.can_ids.model import load_model
-from twins.can_ids.runtime.car_match import FitCheck
-from twins.can_ids.runtime.detectors import NetworkDetector
-from twins.can_ids.runtime.rules import RuleDetector, learn_rules
-from twins.can_ids.settings import RULES, WINDOW
+from twins.can_ids.runtime.car_match import MatchCheck
+from twins.can_ids.runtime.detectors import NetworkDetector, needs_normal_traffic, open_detector
+from twins.detection.detectors import RULES, WINDOW
 from twins.scoring.logs.attacks import LogAttacks
 from twins.scoring.logs.judging import Entrant, Recorded, Running
 from twins.scoring.logs.verdict_files import HEADER, read_verdicts
 from twins.scoring.logs.watched import LogSource, Watched
 
 _MOST_FRAMES_LEARNT = 1_000_000
-_SHORTEST_LESSON_NS = SECOND // 2
-_NEEDS_CLEAN_TRAFFIC = "the rules need attack-free traffic of this car: name a log with --normal"
+_LEAST_NORMAL_NS = SECOND // 2
+_NEEDS_CLEAN_TRAFFIC = "`{}` needs attack-free traffic of this car: name a log with --normal"
 
 
 class Evaluation:
@@ -35,7 +33,7 @@ class Evaluation:
         self._attacks = LogAttacks(source.path)
         self._notes = [f"attacks from {self._attacks.file}"] if self._attacks.file else []
         self._entrants: list[Entrant] = []
-        self._fits: dict[Entrant, FitCheck] = {}
+        self._matches: dict[Entrant, MatchCheck] = {}
 
     def add_file(self, path: Path) -> Entrant:
         file = read_verdicts(path)
@@ -43,27 +41,18 @@ class Evaluation:
         self._entrants.append(entrant := Recorded(file, self._attacks))
         return entrant
 
-    def add_model(self, name: str, any_car: bool = False) -> Running:
-        model = load_model(name)
-        entrant = Running(name, NetworkDetector(model), self._shift, self._attacks)
-        self._entrants.append(entrant)
-        if not any_car:
-            self._fits[entrant] = FitCheck(model.encoding)
-        return entrant
-
-    def add_rules(self, normal: Sequence[Path]) -> Running | None:
-        """Learnt from `normal`, or else from the labelled log's opening, if that is long enough."""
-        lessons = [self._lesson(path) for path in normal]
-        where = ", ".join(map(str, normal))
-        if not normal:
-            lessons = [_clean_opening(self._source, self._attacks, (Label.NORMAL,))]
-            where = "the log's attack-free opening, on which they are also scored"
-            if _too_short(lessons[0]):
-                self._notes.append(_NEEDS_CLEAN_TRAFFIC)
+    def add_detector(
+        self, name: str, normal: Sequence[Path] = (), any_car: bool = False
+    ) -> Running | None:
+        """None for one that must learn from attack-free traffic, if there is too little."""
+        detector = open_detector(name)
+        if needs_normal_traffic(name):
+            if not (clean := self._normal_traffic(name, normal)):
                 return None
-        self._notes.append(f"rules learnt from {sum(map(len, lessons)):,} frames of {where}")
-        detector = RuleDetector(learn_rules(lessons))
-        self._entrants.append(entrant := Running(RULES, detector, self._shift, self._attacks))
+            detector.learn([frames.on_the_wire() for frames in clean])
+        self._entrants.append(entrant := Running(name, detector, self._shift, self._attacks))
+        if isinstance(detector, NetworkDetector) and not any_car:
+            self._matches[entrant] = MatchCheck(detector.model.encoding)
         return entrant
 
     def run(self) -> dict[str, Any]:
@@ -76,19 +65,19 @@ class Evaluation:
                 spans = self._attacks.spans
                 for entrant in self._entrants:
                     entrant.scoreboard.expect(spans)
-            for fit in self._fits.values():
-                fit.read_on(chunk.frames)
+            for match in self._matches.values():
+                match.read_on(chunk.frames)
             self._dismiss_strangers()
             for entrant in self._entrants:
                 entrant.read_on(chunk)
-        for fit in self._fits.values():
-            fit.finish()
+        for match in self._matches.values():
+            match.finish()
         self._dismiss_strangers()
         self._notes += (
             f"the IDs are not those that {entrant.name!r} knows: an attack lasts the whole log, "
             "or it is another car's, and too short or too coarsely timed to tell"
-            for entrant, fit in self._fits.items()
-            if not fit.decided
+            for entrant, match in self._matches.items()
+            if not match.decided
         )
 
         kind, notes = self._source.attack_kind, self._watched.notes + self._notes
@@ -109,7 +98,19 @@ class Evaluation:
             "notes": notes,
         }
 
-    def _lesson(self, path: Path) -> Frames:
+    def _normal_traffic(self, name: str, normal: Sequence[Path]) -> list[Frames]:
+        """From `normal`, or else from the labelled log's opening, if that is long enough."""
+        clean, where = [self._read_normal(path) for path in normal], ", ".join(map(str, normal))
+        if not normal:
+            clean = [_clean_opening(self._source, self._attacks, (Label.NORMAL,))]
+            where = "the log's attack-free opening, which is also scored"
+            if _too_short(clean[0]):
+                self._notes.append(_NEEDS_CLEAN_TRAFFIC.format(name))
+                return []
+        self._notes.append(f"{name} learnt from {sum(map(len, clean)):,} frames of {where}")
+        return clean
+
+    def _read_normal(self, path: Path) -> Frames:
         source = LogSource(path, bus=self._source.bus)
         frames = _clean_opening(source, LogAttacks(path), (Label.NORMAL, Label.UNLABELLED))
         if _too_short(frames):
@@ -117,10 +118,10 @@ class Evaluation:
         return frames
 
     def _dismiss_strangers(self) -> None:
-        for entrant, fit in list(self._fits.items()):
-            if fit.wrong is None:
+        for entrant, match in list(self._matches.items()):
+            if match.wrong is None:
                 continue
-            said = f"the model {entrant.name!r} was trained for another car: {fit.wrong}"
+            said = f"the model {entrant.name!r} was trained for another car: {match.wrong}"
             if entrant is self._entrants[0]:
                 raise InputError(
                     f"{said}. Train one for this car with `train can`, use --model rules, "
@@ -129,11 +130,11 @@ class Evaluation:
                 )
             self._notes.append(f"{said}; it is left out")
             self._entrants.remove(entrant)
-            del self._fits[entrant]
+            del self._matches[entrant]
 
 
 def _too_short(frames: Frames) -> bool:
-    return not len(frames) or bool(np.ptp(frames.time_ns) < _SHORTEST_LESSON_NS)
+    return not len(frames) or bool(np.ptp(frames.time_ns) < _LEAST_NORMAL_NS)
 
 
 def _clean_opening(source: LogSource, attacks: LogAttacks, clean: Sequence[Label]) -> Frames:
@@ -158,17 +159,17 @@ def detect_log(
     any_car: bool = False,
 ) -> dict[str, Any]:
     """One detector's figures. With `normal`, a model has the rules beside it as `baseline`."""
-    contest = Evaluation(source, shift)
-    entrant = contest.add_rules(normal) if model == RULES else contest.add_model(model, any_car)
+    evaluation = Evaluation(source, shift)
+    entrant = evaluation.add_detector(model, normal, any_car)
     if entrant is None:
-        raise InputError(_NEEDS_CLEAN_TRAFFIC)
+        raise InputError(_NEEDS_CLEAN_TRAFFIC.format(model))
     if model != RULES and normal:
-        contest.add_rules(normal)
+        evaluation.add_detector(RULES, normal)
     with ExitStack() as stack:
         if out is not None:
             entrant.out = stack.enter_context(stack.enter_context(replacing(out)).open("wb"))
             entrant.out.write(HEADER)
-        figures = contest.run()
+        figures = evaluation.run()
     first, *others = figures.pop("detectors")
     return {**figures, **first, "baseline": others[0] if others else None}
 
@@ -181,13 +182,12 @@ def score_log(
     normal: Sequence[Path] = (),
 ) -> dict[str, Any]:
     """Other detectors' verdicts on a labelled log, beside our model's and the rules'."""
-    contest = Evaluation(source, shift)
+    evaluation = Evaluation(source, shift)
     for path in verdicts:
-        contest.add_file(path)
-    if model != RULES:
-        contest.add_model(model)
-    contest.add_rules(normal)
-    figures = contest.run()
+        evaluation.add_file(path)
+    for name in dict.fromkeys((model, RULES)):
+        evaluation.add_detector(name, normal)
+    figures = evaluation.run()
     if figures["detectors"][0]["metrics"] is None:
         raise InputError("has no labels to score against; name them with --labels", source.path)
     return figures

@@ -8,14 +8,14 @@ from numpy.typing import NDArray
 
 from foundation.errors import InputError
 from foundation.units import SECOND
-from twins.can_ids.runtime.detectors import CanDetector
+from twins.can_ids.runtime.monitor import Judged
 from twins.can_ids.runtime.windows import Cutter
-from twins.can_ids.settings import WINDOW
+from twins.detection.detectors import WINDOW, CanDetector
 from twins.scoring.alerts import Alerts
 from twins.scoring.logs.attacks import LogAttacks
 from twins.scoring.logs.verdict_files import VerdictFile, write_verdicts
 from twins.scoring.logs.watched import Chunk
-from twins.scoring.scoreboard import AlarmOutcome, Judged, Scoreboard
+from twins.scoring.scoreboard import AlarmOutcome, Scoreboard
 from twins.scoring.window_truth import FrameTruth, window_truth
 
 _MOST_ALERTS_LISTED = 100
@@ -110,12 +110,12 @@ class Running(Entrant):
     def read_on(self, chunk: Chunk) -> None:
         offsets = np.array([0, len(chunk.frames)])
         columns: dict[str, NDArray[Any]] = {
-            "rows": self._detector.rows(chunk.frames, offsets),
+            "rows": self._detector.rows(chunk.frames.on_the_wire(), offsets),
             "label": chunk.frames.label,
             "clock_ns": chunk.clock_ns,
             "number": chunk.number,
         }
-        stream, first, columns = windows = self._cutter.cut(offsets, columns)
+        stream, first, _, columns = windows = self._cutter.cut(offsets, columns)
         verdict = self._detector.judge(columns["rows"], first, stream).verdict
         self._count(columns["clock_ns"], columns["label"], first, windows.last, verdict)
         if self.out:

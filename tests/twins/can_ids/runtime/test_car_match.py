@@ -5,6 +5,7 @@ import pytest
 
 from foundation.errors import InputError
 from foundation.units import MICROSECOND, SECOND
+from scenarios.engine.world import _test_drives
 from sim.can.attacks.dos import Dos
 from sim.can.attacks.fuzzy import Fuzzy
 from sim.can.build import build_car
@@ -14,8 +15,8 @@ from sim.can.logs.read import read_log
 from sim.can.settings import BusSettings
 from twins.can_ids.model import load_model
 from twins.can_ids.recipe import CanTraining
-from twins.can_ids.runtime.car_match import FitCheck, check_fit
-from twins.can_ids.runtime.monitor import rules_for
+from twins.can_ids.runtime.car_match import MatchCheck, check_match
+from twins.can_ids.runtime.rules import learn_rules
 from twins.can_ids.settings import MonitorSettings
 from twins.can_ids.training.simulated import Drives
 
@@ -25,7 +26,7 @@ def car(name="sedan", **more):
 
 
 def wrong(frames):
-    check = FitCheck(load_model("sedan").encoding)
+    check = MatchCheck(load_model("sedan").encoding)
     for at in range(0, len(frames), 7_000):
         check.read_on(frames[at : at + 7_000])
     check.finish()
@@ -33,16 +34,16 @@ def wrong(frames):
 
 
 def test_a_scenario_is_told_when_the_model_is_another_cars():
-    assert check_fit(MonitorSettings(), car()) == []
-    assert check_fit(MonitorSettings(detector="rules"), car("hatchback")) == []
-    (note,) = check_fit(MonitorSettings(), car("hatchback"))
+    assert check_match(MonitorSettings(), car()) == []
+    assert check_match(MonitorSettings(detector="rules"), car("hatchback")) == []
+    (note,) = check_match(MonitorSettings(), car("hatchback"))
     assert "another car" in note and "switched off" in note
-    (note,) = check_fit(MonitorSettings(any_car=True), car("hatchback"))
+    (note,) = check_match(MonitorSettings(any_car=True), car("hatchback"))
     assert "another car" in note and "switched off" not in note
 
 
 def test_diagnostics_do_not_make_it_another_car():
-    (note,) = check_fit(MonitorSettings(), car(diagnostics=SECOND // 20))
+    (note,) = check_match(MonitorSettings(), car(diagnostics=SECOND // 20))
     assert "does not know" in note and "another car" not in note
 
 
@@ -104,7 +105,7 @@ def test_real_logs(shared, name, foreign):
 def test_a_played_captures_own_attack_is_no_part_of_the_car(attack):
     log = record_drive(car(), [attack(target="car", start=SECOND)], 2 * SECOND, 0).frames
     played = build_car(BusSettings(capture_mode="play"), log)
-    assert check_fit(MonitorSettings(), played) == []
-    assert rules_for(played).known_ids.tolist() == car().ids
+    assert check_match(MonitorSettings(), played) == []
+    assert learn_rules(_test_drives(played)).known_ids.tolist() == car().ids
     with pytest.raises(InputError, match="holds attacks"):
         Drives(played, [attack(target="car")], CanTraining(), 0)

@@ -24,7 +24,7 @@ def traffic(*senders):
 
 
 def broken(lessons, frames):
-    rows = RuleDetector(learn_rules(lessons)).rows(frames, np.array([0, len(frames)]))
+    rows = RuleDetector().obey(learn_rules(lessons)).rows(frames, np.array([0, len(frames)]))
     return {VERDICTS[verdict] for verdict in np.unique(rows)} - {"normal"}
 
 

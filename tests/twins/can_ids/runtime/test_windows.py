@@ -16,8 +16,9 @@ def test_batches_give_the_windows_of_the_whole_streams(shift):
         offsets = np.append(0, np.cumsum(sizes))
         values = rng.integers(0, 2**40, (sizes.sum(), 3))
         small = values[:, 0].astype(np.uint8)
-        stream, first, columns = cutter.cut(offsets, {"wide": values, "small": small})
+        stream, first, newest, columns = cutter.cut(offsets, {"wide": values, "small": small})
         assert np.array_equal(columns["wide"][:, 0] % 256, columns["small"])
+        assert np.array_equal(columns["wide"][first + 47], values[newest])
         for owner in range(3):
             whole[owner] += values[offsets[owner] : offsets[owner + 1]].tolist()
         for owner, start in zip(stream, first, strict=True):

@@ -3,11 +3,13 @@ import polars as pl
 import pytest
 
 from foundation.units import SECOND
-from sim.beacons.authority import Authority
-from sim.beacons.messages import Report
 from sim.beacons.settings import RevocationSettings
 from sim.results.recorder import Recorder
 from tests.sim.beacons.fleet import beaconing_of, campaign, ticks
+from twins.beacon_ids.watch import AirVerdicts
+from twins.responses.actions import Report
+from twins.responses.authority import Authority
+from twins.scoring.air import AirScores
 
 
 @pytest.fixture
@@ -16,17 +18,28 @@ def respond(tmp_path):
 
     def run(reports, offline=lambda second: [], **settings):
         beaconing = beaconing_of(6, [campaign("random_position", [0])])
-        heard_from_liar = {}
+        heard_from_liar, pseudonyms = {}, {}
         with Recorder(tmp_path) as recorder:
-            authority = Authority(RevocationSettings(**settings), beaconing.senders, recorder)
+            authority = Authority(2, RevocationSettings(**settings), 6)
+            scores = AirScores(beaconing.senders, recorder)
             for end_ns, sent, heard in ticks(beaconing, 20):
-                second, kept = end_ns // SECOND, authority.screen(sent, heard)
-                heard_from_liar[second] = set(kept.receiver[sent.sender[kept.message] == 0])
-                made = [Report(end_ns, *who) for when, *who in reports if when == second]
-                authority.advance(end_ns, made, ~np.isin(np.arange(6), offline(second)))
+                second = end_ns // SECOND
+                authority.certify(end_ns, sent.pseudonym, sent.sender)
+                pseudonyms |= zip(sent.sender.tolist(), sent.pseudonym.tolist(), strict=True)
+                believed = sent.sender[heard.message] == 0
+                if (listed := authority.on_lists(heard.message, heard.receiver)) is not None:
+                    believed &= ~listed
+                heard_from_liar[second] = set(heard.receiver[believed])
+                made = [
+                    Report(reporter, end_ns, pseudonyms.get(suspect, suspect), "random_position")
+                    for when, reporter, suspect in reports
+                    if when == second
+                ]
+                rulings = authority.rule(end_ns, made, ~np.isin(np.arange(6), offline(second)))
+                scores.score(end_ns, sent, AirVerdicts([], [], None), rulings)
         table = pl.read_parquet(tmp_path / "revocations.parquet")
         revoked = dict(zip(table["vehicle"], table["time_ns"] // SECOND, strict=True))
-        return revoked, authority.summary()["revocation"], heard_from_liar
+        return revoked, scores.summary(authority)["revocation"], heard_from_liar
 
     return run
 
@@ -57,3 +70,8 @@ def test_wrong_revocations_are_reported_and_the_revoked_have_no_voice(respond):
     assert revoked == {5: 2}
     assert summary["honest_revoked"] == ["car/5"]
     assert summary["mean_time_to_revocation_s"] is None
+
+
+def test_a_report_of_a_pseudonym_that_nobody_used_is_dropped(respond):
+    revoked, summary, _ = respond([(2, 1, 12345)], quorum=1)
+    assert (revoked, summary["reports_delivered"]) == ({}, 0)
