@@ -24,13 +24,13 @@ from sim.beacons.messages import CAN_INDUCED, CLASSES, FAULT_CLASSES
 from sim.beacons.settings import BeaconSettings
 from sim.radio.radio import Radio
 from sim.radio.settings import RadioSettings
-from sim.results.recorder import Recorder
 from sim.roads.maps import build_roads
 from sim.roads.mobility import build_mobility
 from sim.roads.settings import DrivingSettings, GridSettings, RoadSettings
 from twins.beacon_ids.detectors import load_detector
 from twins.beacon_ids.settings import WatchSettings
 from twins.beacon_ids.watch import BeaconWatch
+from twins.detection.observations import AirObservation
 from twins.scoring.beacon_verdicts import judge_table, score_verdicts
 from twins.scoring.veremi import detect_veremi
 
@@ -168,14 +168,15 @@ def speed(models, _, vehicles=1000, seconds=30, tick_ns=100 * MILLISECOND):
         mobility.advance(start_ns + tick_ns)
     receptions, rows = sum(len(heard.message) for _, heard in ticks), []
     for model in (*models, "rules"):
-        with tempfile.TemporaryDirectory() as scratch, Recorder(Path(scratch)) as recorder:
-            settings = WatchSettings(detector=model)
-            watch = BeaconWatch(settings, beaconing.senders, roads.distance_from_road, 1, recorder)
-            spent = []
-            for tick in ticks:
-                started = time.process_time()
-                watch.observe(*tick)
-                spent.append(time.process_time() - started)
+        watch = BeaconWatch(WatchSettings(detector=model), vehicles, roads.distance_from_road)
+        spent = []
+        for sent, heard in ticks:
+            air = AirObservation(
+                sent.time_ns, sent.pseudonym, sent.claim, heard.message, heard.receiver
+            )
+            started = time.process_time()
+            watch.observe(air)
+            spent.append(time.process_time() - started)
         # The second half has full windows and nothing left to compile.
         cost = 2 * sum(spent[len(spent) // 2 :])
         rows.append((model, f"{cost / receptions * 1e6:.2f}", f"{cost / seconds:.1%}"))

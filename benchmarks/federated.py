@@ -23,9 +23,9 @@ import numpy as np
 from foundation.randomness import stream
 from twins.beacon_ids.networks import NETWORKS
 from twins.beacon_ids.training.pipeline import start_training
+from twins.beacon_ids.training.settings import BeaconTraining
 from twins.learning.executor import open_executor
 from twins.learning.launcher import quiet_environment
-from twins.learning.settings import TrainingSettings
 from twins.learning.task import Samples
 
 STEPS, FEATURES, CLASSES = 3, 4, 9
@@ -39,7 +39,7 @@ def client_samples(client: int, count: int) -> Samples:
 
 
 def our_rounds(options: argparse.Namespace) -> list[float]:
-    settings = TrainingSettings(
+    settings = BeaconTraining(
         model=options.model,
         features="raw",
         rounds=options.rounds,

@@ -8,6 +8,7 @@ import psutil
 from foundation.errors import InputError
 from foundation.units import SECOND
 from scenarios.schema import Scenario
+from scenarios.tasks.table import task_of
 from sim.can.car import Car
 
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
@@ -19,8 +20,6 @@ _VEHICLE = 4_000
 _FRAME_IN_A_TICK = 150
 _NEIGHBOURS = 60
 _TRACK = 600
-_VALUES_A_MESSAGE = 8
-_CAN_SAMPLES = 2_000_000
 _UPDATE = 1_000_000
 
 
@@ -41,11 +40,10 @@ def memory_needed(scenario: Scenario, cars: Mapping[str, Car]) -> dict[str, floa
     }
     if scenario.learning or scenario.beacons.detector:
         needs["tracks of neighbours"] = vehicles * neighbours * _TRACK
-    if learning := scenario.learning:
+    if task := task_of(scenario):
+        learning = task.learning
         heard = neighbours * scenario.beacons.rate * scenario.duration / SECOND
-        sample = 4 * (learning.lags + 1) * _VALUES_A_MESSAGE
-        kept = min(heard, scenario.beacons.samples_kept) * sample
-        needs["training samples"] = vehicles * (_CAN_SAMPLES if learning.task == "can" else kept)
+        needs["training samples"] = vehicles * task.sample_bytes(heard)
         needs["one round's updates"] = (
             min(vehicles, learning.clients_per_round or vehicles) * _UPDATE
         )

@@ -8,9 +8,10 @@ from accelerators.devices import read_device
 from foundation.errors import SettingError, under
 from scenarios.campaigns import plan_campaigns
 from scenarios.inputs import Inputs
-from scenarios.learning_checks import check_learning
 from scenarios.memory import refuse_if_too_large
 from scenarios.schema import CanSettings, Scenario
+from scenarios.tasks.rounds import check_rounds
+from scenarios.tasks.table import task_of
 from sim.attacks import Attack, Campaign
 from sim.can.attacks.base import CanAttack
 from sim.can.build import build_car, check_attack
@@ -18,7 +19,6 @@ from sim.can.car import Car
 from sim.roads.demand import check_groups
 from sim.roads.maps import RoadMap, build_roads
 from twins.beacon_ids.checks import check_watch
-from twins.can_ids.federated.checks import check_task
 from twins.can_ids.runtime.car_match import check_match
 
 Kind = TypeVar("Kind", bound=Attack)
@@ -56,22 +56,16 @@ def make_plan(scenario: Scenario, inputs: Inputs) -> Plan:
         roads = build_roads(scenario.roads, groups)
     with under("vehicles"):
         check_groups(roads, groups)
-    notes += [*roads.notes, *_latecomers(scenario), *check_learning(scenario, roads, campaigns)]
+    notes += [*roads.notes, *_latecomers(scenario)]
+    if task := task_of(scenario):
+        remarks = task.check(cars)
+        notes += [*check_rounds(task, roads, campaigns), *remarks]
 
     with under("beacons", "size"):
         scenario.radio.check_size(scenario.beacons.size)
     with under("beacons"):
-        learns = scenario.learning is not None and scenario.learning.task == "beacons"
+        learns = task is not None and task.judges_beacons
         notes += check_watch(scenario.beacons, scenario.beacons, learns, scenario.tick)
-    if scenario.learning and scenario.learning.task == "can":
-        notes += check_task(
-            [group.can for group in scenario.vehicles if group.can],
-            next(iter(cars.values()), None),
-            [attack for attack in scenario.attacks if isinstance(attack, CanAttack)],
-            scenario.can_training,
-            scenario.fleet_size(),
-            scenario.learning.learning_rate,
-        )
     return Plan(scenario, scenario.vehicle_names(), roads, cars, campaigns, notes, inputs)
 
 

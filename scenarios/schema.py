@@ -1,7 +1,7 @@
 """The scenario format, composed of the settings that each part keeps beside its code."""
 
 import unicodedata
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -20,6 +20,7 @@ from sim.can.settings import BusSettings
 from sim.radio.settings import RadioSettings
 from sim.roads.settings import DrivingSettings, RoadSettings, RsuSettings
 from twins.beacon_ids.settings import WatchSettings
+from twins.beacon_ids.training.settings import BeaconTraining
 from twins.can_ids.recipe import CanTraining
 from twins.can_ids.settings import MonitorSettings
 from twins.learning.settings import LearningSettings
@@ -53,6 +54,13 @@ class CanSettings(MonitorSettings, BusSettings):
 
 class V2xSettings(WatchSettings, BeaconSettings):
     """How vehicles send beacons, and what they do with those that they hear."""
+
+
+class FleetLearning(LearningSettings, BeaconTraining):
+    """Learning on the simulated clock. Round n opens at n × `round_every`."""
+
+    task: Literal["beacons", "can"] = "beacons"
+    """Which detector the fleet trains."""
 
 
 class _Members(Settings):
@@ -107,7 +115,7 @@ class Scenario(Settings):
     """Beacons and their detector."""
     attacks: Annotated[tuple[AnyAttack, ...], Field(max_length=1000)] = ()
     """A list of attacks."""
-    learning: LearningSettings | None = None
+    learning: FleetLearning | None = None
     """Federated training. Left out, nothing is trained."""
     can_training: CanTraining = Field(default_factory=CanTraining)
     """What `train can` and `prune` do with this scenario. `run` does not read it."""
@@ -161,3 +169,11 @@ class Scenario(Settings):
         if self.learning is None:
             return 0
         return min(self.learning.rounds, (self.duration - 1) // self.learning.round_every)
+
+    def last_invitation(self) -> int:
+        """The last moment at which vehicles are invited to train."""
+        learning = self.learning
+        if learning is None or learning.schedule == "async":
+            return self.duration
+        closing = self.rounds_opening() * learning.round_every + learning.waiting_ns
+        return min(closing - learning.turn_ns, self.duration)

@@ -43,7 +43,8 @@ def _beacons(plan: Plan, twins: Twins, senders: Senders) -> Learning:
         private=settings.privacy is not None,
         classes=start.classes if isinstance(start, BeaconModel) else None,
     )
-    task = BeaconTask(settings, twins.watch, source.classes, beacons.samples_kept)
+    delay_ns = settings.labels.delay if settings.labels else 0
+    task = BeaconTask(settings, twins.watch, source.classes, beacons.samples_kept, delay_ns)
 
     def collect(tick: Tick) -> None:
         if sampled := tick.verdicts.air.sampled:

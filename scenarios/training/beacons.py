@@ -23,8 +23,8 @@ from twins.beacon_ids.features.table import FEATURES
 from twins.beacon_ids.map_frame import fit_map
 from twins.beacon_ids.training.corpus import COLUMNS, Messages
 from twins.beacon_ids.training.curriculum import CURRICULA
+from twins.beacon_ids.training.settings import BeaconTraining
 from twins.beacon_ids.windows import RoadDistance
-from twins.learning.settings import TrainingSettings
 
 _QUIET = ("learning=null", "beacons.detector=null", "beacons.revocation=null")
 """Only what is sent matters, so nothing is detected, learned or revoked."""
@@ -37,7 +37,7 @@ def training_settings(sources: Sequence[str], overrides: Iterable[str]) -> Docum
     learning = load_plan(scenario).scenario.learning if scenario else None
     if learning and learning.task == "beacons":
         document.data = learning.model_dump(
-            mode="json", include=set(TrainingSettings.model_fields), exclude_unset=True
+            mode="json", include=set(BeaconTraining.model_fields), exclude_unset=True
         )
     elif sources[0] in CURRICULA:
         document.data = dict(CURRICULA[sources[0]].training)

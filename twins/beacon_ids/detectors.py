@@ -25,6 +25,10 @@ def load_detector(name: str) -> BeaconDetector:
         return BEACON_DETECTORS[name]()
     if name in BEACON_DETECTORS:
         return _PluginDetector(name)
+    return load_model(name)
+
+
+def load_model(name: str) -> BeaconModel:
     path = locate(name, "beacon detector", MODELS, MODEL_SUFFIX)
     model = BeaconModel.load(path)
     if strange := sorted(set(model.classes) - set(LABELS)):

@@ -1,5 +1,6 @@
-"""Scores from a confusion matrix, which is all that a client has to report of its test."""
+"""Scores from a confusion matrix, for both detectors, in training, in a run and on a file."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,12 +28,47 @@ class Scores:
 
     @classmethod
     def of(cls, confusion: Confusion) -> "Scores":
-        present = confusion.any(axis=1)
-        right = confusion.diagonal()[present]
-        actual, predicted = confusion.sum(axis=1)[present], confusion.sum(axis=0)[present]
-        return cls(
-            float(right.sum() / actual.sum()),
-            float(np.mean(right / actual)),
-            float(np.mean(right / np.maximum(predicted, 1))),
-            float(np.mean(2 * right / (actual + predicted))),
+        each = [one for one in _by_class(confusion) if one["recall"] is not None]
+        means = (
+            np.mean([one[name] or 0 for one in each]) for name in ("recall", "precision", "f1")
         )
+        return cls(accuracy(confusion), *map(float, means))
+
+
+def accuracy(confusion: Confusion) -> float:
+    return float(confusion.trace() / confusion.sum())
+
+
+def ratio(part: float, whole: float) -> float | None:
+    """None where there is nothing to count, so that no score is made up."""
+    return part / whole if whole else None
+
+
+def _scores(tp: int, fp: int, fn: int, tn: int) -> dict[str, Any]:
+    return {
+        "precision": ratio(tp, tp + fp),
+        "recall": ratio(tp, tp + fn),
+        "f1": ratio(2 * tp, 2 * tp + fp + fn),
+        "tp": tp,
+        "fp": fp,
+        "fn": fn,
+        "tn": tn,
+    }
+
+
+def class_scores(confusion: Confusion, names: Sequence[str]) -> dict[str, dict[str, Any]]:
+    """Each class against the rest."""
+    return dict(zip(names, _by_class(confusion), strict=True))
+
+
+def detection_scores(confusion: Confusion) -> dict[str, Any]:
+    """Attack against normal, which is the first row and column. It need not be square."""
+    tp, fp, fn = confusion[1:, 1:].sum(), confusion[0, 1:].sum(), confusion[1:, 0].sum()
+    return _scores(int(tp), int(fp), int(fn), int(confusion[0, 0]))
+
+
+def _by_class(confusion: Confusion) -> list[dict[str, Any]]:
+    right = confusion.diagonal()
+    fp, fn = confusion.sum(axis=0) - right, confusion.sum(axis=1) - right
+    counts = np.column_stack([right, fp, fn, confusion.sum() - right - fp - fn])
+    return [_scores(*row) for row in counts.tolist()]

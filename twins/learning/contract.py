@@ -14,10 +14,11 @@ from flwr.serverapp.strategy import Bulyan
 
 from foundation.errors import SettingError
 from foundation.plugins import PluginCrash, during
+from twins.learning.aggregation import build_strategy, fewest_nodes
 from twins.learning.flower import cheap_collections, pack, reply_from, seeded, unpack
 from twins.learning.grid import ListingGrid
 from twins.learning.settings import TrainingSettings
-from twins.learning.strategies import STRATEGIES, build_strategy, fewest_nodes
+from twins.learning.strategies import STRATEGIES
 from twins.learning.task import Weights
 
 _ADJUSTABLE = ("learning-rate", "proximal-mu", "server-round")

@@ -49,7 +49,7 @@ class Deployment:
 
     @property
     def deadline(self) -> int:
-        return self.settings.deadline or self.settings.round_every
+        return self.settings.waiting_ns
 
     def opening(self, number: int) -> simpy.Event:
         return self.env.timeout(number * self.settings.round_every - self.now)

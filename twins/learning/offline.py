@@ -19,15 +19,17 @@ class OfflineFederation:
         weights: Weights,
         clients: Sequence[Samples],
         classes: int,
+        overlap: int,
         executor: Executor,
         seed: int,
     ) -> None:
+        """`overlap` is the most samples of one client that one message can lie in."""
         self.learner, self._classes = learner, classes
         self.upload_bytes = 0
         """The size of one update."""
         self._twins = {twin: held for twin, held in enumerate(clients) if len(held.training)}
         names = [f"client/{index}" for index in range(len(clients))]
-        roster = Roster(names, list(self._twins), classes, settings.lags + 1, settings.releases())
+        roster = Roster(names, list(self._twins), classes, overlap, settings.releases())
         self.server = Server(settings, weights, executor, roster, seed)
 
     def run_round(self, number: int) -> ClosedRound:

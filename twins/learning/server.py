@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from foundation.randomness import stream, stream_key, stream_keys
 from twins.detection.metrics import Confusion
 from twins.learning import secure
+from twins.learning.aggregation import fewest_nodes, fit_to_updates
 from twins.learning.client import participant
 from twins.learning.compression import Codec
 from twins.learning.contract import CheckedStrategy, round_config
@@ -21,7 +22,6 @@ from twins.learning.jobs import Executor
 from twins.learning.poisoning import PoisonedLearner
 from twins.learning.privacy import NoisyMean
 from twins.learning.settings import TrainingSettings
-from twins.learning.strategies import fewest_nodes, fit_to_updates
 from twins.learning.task import Learner, Samples, Weights
 
 if TYPE_CHECKING:

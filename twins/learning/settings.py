@@ -1,40 +1,29 @@
-"""The scenario's `learning` block."""
+"""The settings of federated learning, and the combinations of them that cannot work."""
 
+from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from accelerators.settings import AcceleratorSettings
+from foundation.errors import SettingError
 from foundation.settings import Settings, one_of
 from foundation.units import SECOND, Duration
-from twins.beacon_ids.features.table import FEATURES
-from twins.beacon_ids.networks import MODELS
-from twins.beacon_ids.settings import MOST_LAGS
-from twins.learning.conflicts import clock_conflicts, refuse, training_conflicts
 from twins.learning.options import (
     CompressionSettings,
     LabelSettings,
     PoisoningSettings,
     PrivacySettings,
 )
-from twins.learning.strategies import STRATEGIES
+from twins.learning.strategies import LINEAR, STRATEGIES
+
+Conflict = tuple[str, str]
+"""The key at fault, and why."""
 
 
 class TrainingSettings(Settings):
-    """What is trained and how, with or without a simulated clock."""
+    """How a model is trained, with or without a simulated clock."""
 
-    model: Annotated[str, one_of("model", MODELS)] = "lstm-3l"
-    """The network that judges beacons: a built-in one or a plug-in's."""
-    features: Annotated[str, one_of("features", FEATURES)] = "motion"
-    """What the network sees: `raw` positions and speeds, or residuals between claims."""
-    lags: Annotated[int, Field(ge=1, le=MOST_LAGS)] = 2
-    """Earlier messages of the same sender in each window."""
-    window: Literal["sequence", "flat"] = "sequence"
-    """Whether a built-in GRU or LSTM reads a window message by message, or as one row."""
-    scaler: Annotated[str, one_of("scaler", ("standard", "minmax", "robust", "none"))] = "standard"
-    """How features are scaled: `standard`, `minmax`, `robust` or `none`."""
-    init: Literal["glorot", "thresholds"] = "glorot"
-    """A built-in network's first weights. `thresholds` learns much faster from `raw` features."""
     strategy: Annotated[str, one_of("strategy", STRATEGIES)] = "fedavg"
     """The Flower strategy: `fedavg`, `fedprox`, `fedadam`, `krum`, `multikrum`, `median`,
     `trimmed_mean`, `bulyan` or a plug-in's."""
@@ -84,24 +73,64 @@ class TrainingSettings(Settings):
             unit = (
                 privacy.get("unit") if isinstance(privacy, dict) else getattr(privacy, "unit", None)
             )
-            return {"scaler": "none", "balance": unit == "vehicle"} | block
+            return {"balance": unit == "vehicle"} | block
         return block
 
     @model_validator(mode="after")
-    def _refuse_training_conflicts(self) -> Self:
-        refuse(training_conflicts(self))
+    def _refuse_conflicts(self) -> Self:
+        for key, cause in self.conflicts():
+            raise SettingError(cause, key)
         return self
 
     def releases(self) -> int:
         """The most updates that one client can send."""
         return self.rounds
 
+    def fusable(self) -> bool:
+        """Whether the fused trainer could run it."""
+        return self.device == "cpu"
+
+    def conflicts(self) -> Iterator[Conflict]:
+        if self.keep == "if_better" and not self.local_test:
+            yield "keep", "`if_better` compares local tests: set local_test above 0"
+        if self.trainer == "fused" and not self.fusable():
+            yield "trainer", "the fused trainer runs built-in models on the CPU only"
+        if self.strategy == "bulyan" and self.tolerate >= 0.25:
+            yield "tolerate", "Bulyan needs over four updates for each attacker; stay under 0.25"
+        if self.secure_aggregation:
+            yield from self._secure_conflicts()
+        if self.privacy:
+            yield from self._privacy_conflicts(self.privacy)
+
+    def _secure_conflicts(self) -> Iterator[Conflict]:
+        hidden = "secure aggregation shows the server only the sum"
+        if self.strategy not in LINEAR:
+            yield "strategy", f"{self.strategy} may compare single updates, but {hidden}"
+        if self.compression:
+            yield "compression", "masks fill every bit of an update, so a masked one cannot shrink"
+        if self.local_test:
+            yield "local_test", f"each client would report its own score, but {hidden}"
+        if self.privacy and self.privacy.adaptive_clip:
+            yield "secure_aggregation", f"adaptive clipping needs each update's norm, but {hidden}"
+        if self.clients_per_round == 1:
+            yield "clients_per_round", "the sum of one update is that update"
+
+    def _privacy_conflicts(self, privacy: PrivacySettings) -> Iterator[Conflict]:
+        if self.local_test:
+            yield "local_test", "its scores, and choosing rounds by them, would leak beyond ε"
+        if privacy.unit == "vehicle":
+            if self.strategy not in LINEAR:
+                yield "strategy", f"the noise protects a mean, and {self.strategy} may not take one"
+            return
+        if self.balance:
+            yield "balance", "class weights let one label change every sample's gradient"
+        if not self.fusable() or self.trainer == "torch":
+            yield "privacy", "DP-SGD runs on the fused trainer: a built-in model, on the CPU"
+
 
 class LearningSettings(TrainingSettings):
     """Learning on the simulated clock. Round n opens at n × `round_every`."""
 
-    task: Literal["beacons", "can"] = "beacons"
-    """Which detector the fleet trains."""
     clients: Annotated[int, Field(ge=1)] | None = None
     """How many vehicles ever train; a larger count keeps those of a smaller. Left out, all do.
     The others still receive the model."""
@@ -132,10 +161,47 @@ class LearningSettings(TrainingSettings):
     def _on_the_gpu_unless_named(cls, block: object) -> object:
         return {"device": "gpu", **block} if isinstance(block, dict) else block
 
-    @model_validator(mode="after")
-    def _refuse_clock_conflicts(self) -> Self:
-        refuse(clock_conflicts(self))
-        return self
+    @property
+    def waiting_ns(self) -> int:
+        """How long a round stays open."""
+        return self.deadline or self.round_every
+
+    @property
+    def turn_ns(self) -> int:
+        """How long an invited vehicle has."""
+        return self.waiting_ns // (self.rsu_rounds if self.schedule == "rsu" else 1)
 
     def releases(self) -> int:
         return self.rounds * (self.rsu_rounds if self.schedule == "rsu" else 1)
+
+    def conflicts(self) -> Iterator[Conflict]:
+        yield from super().conflicts()
+        schedule, privacy = self.schedule, self.privacy
+        if self.deadline is not None and self.deadline > self.round_every:
+            yield "deadline", "a round must close before the next one opens"
+        if privacy and privacy.unit == "message" and self.training_at == "twin":
+            cause = "uploads raw samples, which per-message privacy must keep on the vehicle"
+            yield "training_at", f"`twin` {cause}; train on board, or set privacy.unit: vehicle"
+        if schedule != "rounds":
+            one_cohort = f"needs one cohort that answers together, which `{schedule}` does not have"
+            if self.secure_aggregation:
+                yield "secure_aggregation", one_cohort
+            if privacy and privacy.unit == "vehicle":
+                yield "privacy", f"per-vehicle privacy {one_cohort}"
+            if self.training_at == "twin":
+                yield "training_at", "off-board twins are wired to the server; use schedule: rounds"
+            if self.keep == "if_better":
+                yield "keep", f"comparing rounds {one_cohort}"
+        if schedule == "async":
+            if self.deadline is not None:
+                yield "deadline", "asynchronous updates have none; see max_staleness"
+            if self.buffer > min(self.clients_per_round or 10**9, self.clients or 10**9):
+                yield "buffer", "is larger than the number of clients, so it would never fill"
+        if self.compression and (schedule == "personal" or self.training_at == "twin"):
+            yield "compression", "no update crosses the radio here"
+        if schedule == "personal":
+            for key in ("privacy", "poisoning"):
+                if getattr(self, key):
+                    yield key, "a personal model never leaves its vehicle"
+            if self.strategy not in ("fedavg", "fedprox"):
+                yield "strategy", "personal models are never aggregated"

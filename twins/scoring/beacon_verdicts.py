@@ -11,6 +11,7 @@ from twins.beacon_ids.detectors import judge, spec_of
 from twins.beacon_ids.position_error import NO_ERROR, PositionError
 from twins.beacon_ids.windows import RoadDistance, TableWindows
 from twins.detection.detectors import BeaconDetector
+from twins.detection.metrics import Scores, class_scores, confusion_matrix
 
 UNDECIDED = -1
 VERDICTS = (*LABELS, "undecided")
@@ -52,19 +53,22 @@ def score_verdicts(verdicts: NDArray[np.int8], labels: NDArray[np.int8]) -> dict
     if not scored.any():
         return figures
     verdicts, labels = verdicts[scored], labels[scored]
-    right = is_right(verdicts, labels)
-    members = {
-        "attack" if label == ATTACK else LABELS[label]: labels == label
-        for label in np.unique(labels)
-    }
-    recall = {name: float(right[rows].mean()) for name, rows in members.items()}
+    # A label that names no class takes the last row, and any right verdict counts as its class.
+    names = (*LABELS, "attack")
+    actual = np.where(labels == ATTACK, len(LABELS), labels)
+    said = np.where(is_right(verdicts, labels), actual, verdicts)
+    confusion = confusion_matrix(actual, said, len(names))
+    # In the order of the labels' numbers.
+    rows = {names[row]: row for row in (len(LABELS), *range(len(LABELS))) if confusion[row].any()}
+    scores, by_class = Scores.of(confusion), class_scores(confusion, names)
     return figures | {
         "labelled": len(labels),
-        "labelled_by_class": {name: int(rows.sum()) for name, rows in members.items()},
-        "accuracy": float(right.mean()),
-        "balanced_accuracy": float(np.mean(list(recall.values()))),
-        "recall": recall,
+        "labelled_by_class": {name: int(confusion[row].sum()) for name, row in rows.items()},
+        "accuracy": scores.accuracy,
+        "balanced_accuracy": scores.recall,
+        "recall": {name: by_class[name]["recall"] for name in rows},
         "called_abnormal": {
-            name: float(np.mean(verdicts[rows] != NORMAL)) for name, rows in members.items()
+            name: float(confusion[row, NORMAL + 1 :].sum() / confusion[row].sum())
+            for name, row in rows.items()
         },
     }

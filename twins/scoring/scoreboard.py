@@ -16,8 +16,9 @@ from accelerators.queue import DROPPED
 from foundation.kernels import kernel
 from foundation.units import HOUR, SECOND
 from sim.can.frames import Label
-from twins.can_ids.runtime.metrics import binary_scores, class_scores, kind_of, ratio
+from sim.can.logs.labels import LABEL_WORDS
 from twins.can_ids.runtime.monitor import Judged
+from twins.detection.metrics import class_scores, detection_scores, ratio
 from twins.scoring.attribution import GRACE_NS, NO_ATTACK, attack_spans, blame
 from twins.scoring.chance import Background, explained_by_chance
 from twins.scoring.window_truth import NEVER, Truth
@@ -167,9 +168,6 @@ class Scoreboard:
         table = self._confusion[:_UNLABELLED]
         if not table.any():
             return None
-        (tn, fp), (fn, tp) = (
-            (int(t[:, 0].sum()), int(t[:, 1:].sum())) for t in np.split(table, [1])
-        )
         kinds = [kind_of(verdict) for verdict in self.verdicts]
         actual = {Label(label).name.lower(): row for label, row in enumerate(table) if row.any()}
         vague = actual.pop(Label.INJECTED.name.lower(), np.zeros_like(table[0]))
@@ -187,10 +185,18 @@ class Scoreboard:
                 int(self._outcomes[AlarmOutcome.FALSE]), self._clean_ns / HOUR
             ),
             "accuracy": int(square.trace() + vague[1:].sum()) / int(table.sum()),
-            "detection": binary_scores(tp, fp, fn, tn),
+            "detection": detection_scores(table),
             "classes": {name: row for name, row in classes.items() if row["f1"] is not None},
             "confusion": self.confusion(),
         }
+
+
+def kind_of(verdict: str) -> str:
+    """The frame label that a verdict names: `spoof_rpm` and `rpm` are a `spoof`."""
+    if LABEL_WORDS.get(verdict, Label.INJECTED) < Label.INJECTED:
+        return LABEL_WORDS[verdict].name.lower()
+    kinds = (label.name.lower() for label in Label)
+    return next((kind for kind in kinds if verdict.startswith(f"{kind}_")), verdict)
 
 
 _FALSE, _NO_LABEL, _AFTERMATH, _ATTACK = map(int, list(AlarmOutcome)[1:])

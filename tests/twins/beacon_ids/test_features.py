@@ -66,7 +66,7 @@ def test_an_echo_needs_the_receiver_to_have_heard_the_original():
     last_heard, outcomes = {}, set()
     for _, sent, heard in ticks(beaconing, 20, loss=0.4):
         claims = keep_claims(sent.time_ns, sent.claim, None)
-        both, rows = echoes.as_heard(claims, heard)
+        both, rows = echoes.as_heard(claims, heard.message.astype(np.int64), heard.receiver)
         for row, message, receiver in zip(rows, heard.message, heard.receiver, strict=True):
             key, now_ns = (receiver, *sent.claim[message, :2]), sent.time_ns[message]
             expected = now_ns - last_heard.get(key, -(10**12)) <= 5 * SECOND

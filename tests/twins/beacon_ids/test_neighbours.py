@@ -14,8 +14,8 @@ from scenarios import load, run
 from sim.beacons.beaconing import Beaconing
 from sim.beacons.messages import CAN_INDUCED, CLASSES
 from tests.commands.test_train_beacons import QUICK, write_messages
-from twins.beacon_ids.federated.learner import BeaconLearner
 from twins.beacon_ids.model import BeaconModel
+from twins.beacon_ids.training.learner import BeaconLearner
 
 OVERLAP = 3
 SCENARIO = """

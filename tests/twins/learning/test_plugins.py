@@ -8,10 +8,10 @@ from tests.twins.learning.toy import MeanLearner, rows
 from twins.beacon_ids.model import BeaconModel
 from twins.beacon_ids.networks import MODELS, build_network
 from twins.beacon_ids.training.pipeline import train_federated
+from twins.beacon_ids.training.settings import BeaconTraining
 from twins.learning import backends
 from twins.learning.executor import InlineExecutor
 from twins.learning.server import Roster, Server
-from twins.learning.settings import TrainingSettings
 from twins.learning.strategies import STRATEGIES
 from twins.learning.task import Samples
 
@@ -45,7 +45,7 @@ def write(tmp_path, text):
 
 def test_a_users_module_and_strategy_train_save_and_load(tmp_path):
     load_plugins([write(tmp_path, PLUGIN)])
-    settings = TrainingSettings(model="tiny", strategy="middle", rounds=4, learning_rate=0.1)
+    settings = BeaconTraining(model="tiny", strategy="middle", rounds=4, learning_rate=0.1)
     # 129 samples leave a last batch of one, which batch normalisation cannot train on.
     x = np.random.default_rng(0).normal(size=(3, 129, 3, 4)).astype(np.float32)
     y = (x[:, :, 0, 0] > 0).astype(int)
@@ -66,7 +66,7 @@ def test_an_installed_plugin_is_found_without_being_run(tmp_path, monkeypatch):
     (metadata / "entry_points.txt").write_text("[fleet_twin.models]\nmine = installed_net:build\n")
     (tmp_path / "installed_net.py").write_text(f"open(r'{tmp_path}/ran', 'w').close()\nbuild = max")
     monkeypatch.syspath_prepend(tmp_path)
-    TrainingSettings(model="mine")
+    BeaconTraining(model="mine")
     assert not (tmp_path / "ran").exists()
     assert build_network("mine", 3, 4, 9).build is max
 
@@ -75,7 +75,7 @@ def test_an_installed_plugin_is_found_without_being_run(tmp_path, monkeypatch):
 @pytest.mark.parametrize("key", ["model", "strategy"])
 def test_a_setting_cannot_name_code(key, name):
     with pytest.raises(ValidationError, match=f"unknown {key}"):
-        TrainingSettings(**{key: name})
+        BeaconTraining(**{key: name})
 
 
 @pytest.mark.parametrize(
@@ -114,14 +114,14 @@ def test_a_plugin_that_does_not_fit_is_explained(tmp_path, setting, cause):
     load_plugins([write(tmp_path, PLUGIN)])
     clients = [Samples(np.zeros((4, 3, 4), np.float32), np.arange(4) % 2)] * 2
     with pytest.raises(InputError, match=cause):
-        train_federated(clients, TrainingSettings(**setting), ["normal", "odd"], 0)
+        train_federated(clients, BeaconTraining(**setting), ["normal", "odd"], 0)
 
 
 def test_a_users_server_optimiser_steps_from_the_global_model(tmp_path):
     load_plugins([write(tmp_path, PLUGIN)])
     roster = Roster(["a"], [0], 2, 1, 1)
     server = Server(
-        TrainingSettings(strategy="adam"), np.zeros(4, np.float32), InlineExecutor(), roster, 0
+        BeaconTraining(strategy="adam"), np.zeros(4, np.float32), InlineExecutor(), roster, 0
     )
     # A roadside unit sends out a model of its own, far from the server's.
     opened = server.open(1, MeanLearner(), {0: rows(1, 5)}, np.full(4, 50, np.float32))
@@ -131,7 +131,7 @@ def test_a_users_server_optimiser_steps_from_the_global_model(tmp_path):
 
 def test_without_a_compiler_training_is_eager_and_says_so(monkeypatch):
     network = build_network("mlp-2hl", 3, 4, 9)
-    assert backends.choose_backend(TrainingSettings(), network).fused
+    assert backends.choose_backend(BeaconTraining(), network).fused
     monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")
-    backend = backends.choose_backend(TrainingSettings(), network)
+    backend = backends.choose_backend(BeaconTraining(), network)
     assert not backend.fused and "eager" in backend.notes[0]

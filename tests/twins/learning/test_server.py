@@ -5,6 +5,7 @@ import pytest
 
 from tests.twins.learning.toy import MeanLearner, rows
 from twins.beacon_ids.training.pipeline import start_training
+from twins.beacon_ids.training.settings import BeaconTraining
 from twins.learning.executor import InlineExecutor
 from twins.learning.offline import OfflineFederation
 from twins.learning.settings import TrainingSettings
@@ -23,7 +24,7 @@ def flower():
 def federation(clients, learner=None, seed=0, **settings):
     start = np.zeros(clients[0].x.shape[1], np.float32)
     learner, settings = learner or MeanLearner(), TrainingSettings(**settings)
-    return OfflineFederation(settings, learner, start, clients, 2, InlineExecutor(), seed)
+    return OfflineFederation(settings, learner, start, clients, 2, 3, InlineExecutor(), seed)
 
 
 class Recording:
@@ -44,7 +45,7 @@ def test_a_round_equals_flowers_fedavg_on_the_same_updates():
         Samples(source.normal(size=(n, 3, 4)).astype(np.float32), source.integers(9, size=n))
         for n in (70, 200, 31)
     ]
-    learner, ours = start_training(clients, TrainingSettings(), 9, InlineExecutor(), seed=0)
+    learner, ours = start_training(clients, BeaconTraining(), 9, InlineExecutor(), seed=0)
     ours.learner = recording = Recording(learner)
     assert ours.run_round(1).updates == 3
 

@@ -7,12 +7,12 @@ from accelerators.queue import DROPPED
 from foundation.units import MILLISECOND as MS
 from sim.can.frames import Label
 from sim.can.outages import Outages
-from twins.can_ids.runtime.metrics import class_scores, kind_of
 from twins.can_ids.runtime.monitor import Judged
+from twins.detection.metrics import class_scores
 from twins.scoring.alerts import Alerts
 from twins.scoring.attribution import attack_spans
 from twins.scoring.chance import Background, explained_by_chance
-from twins.scoring.scoreboard import AlarmOutcome, Scoreboard
+from twins.scoring.scoreboard import AlarmOutcome, Scoreboard, kind_of
 from twins.scoring.window_truth import FrameTruth, window_truth
 
 VERDICTS = ("normal", "dos", "spoof_rpm", "spoof_gear", "unknown")

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from sim.beacons.messages import NORMAL
 from twins.beacon_ids.features.history import Values
 from twins.beacon_ids.features.table import FEATURES, window_shape
-from twins.beacon_ids.federated.samples import SampleStore, class_of_label
+from twins.beacon_ids.federated.samples import SampleStore
 from twins.beacon_ids.settings import WindowSpec
+from twins.beacon_ids.training.learner import class_of_label
 from twins.beacon_ids.watch import Sampled
 from twins.detection.labels import MessageLabels
 from twins.detection.observations import AirObservation

@@ -1,25 +1,15 @@
 """The labelled windows that twins train on, and those kept out of all training."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sim.beacons.messages import LABELS
 from twins.beacon_ids.features.history import Values
-from twins.learning.task import BLANK
 
 Labels = NDArray[np.int64]
 
 _MOST_PENDING = 400_000
-
-
-def class_of_label(classes: Sequence[str]) -> NDArray[np.int8]:
-    """Turns an index of LABELS into one of `classes`, or into BLANK."""
-    places = [classes.index(name) if name in classes else BLANK for name in LABELS]
-    # The entry after the last answers for UNLABELLED.
-    return np.array([*places, BLANK], np.int8)
 
 
 class SampleStore:

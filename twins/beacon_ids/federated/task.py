@@ -13,16 +13,16 @@ from numpy.typing import NDArray
 from foundation.errors import under
 from twins.beacon_ids.features.table import window_shape
 from twins.beacon_ids.federated.collector import Collector
-from twins.beacon_ids.federated.learner import BeaconLearner
 from twins.beacon_ids.model import BeaconModel
 from twins.beacon_ids.networks import build_network
 from twins.beacon_ids.scalers import Scaler
 from twins.beacon_ids.settings import WindowSpec
+from twins.beacon_ids.training.learner import BeaconLearner
+from twins.beacon_ids.training.settings import BeaconTraining
 from twins.beacon_ids.watch import BeaconWatch, Sampled
 from twins.detection.labels import MessageLabels
 from twins.detection.observations import AirObservation
 from twins.learning import backends
-from twins.learning.settings import LearningSettings
 from twins.learning.task import Samples, Weights
 
 MODEL_FILE = "beacon_model.safetensors"
@@ -32,7 +32,12 @@ class BeaconTask:
     """A fleet that starts with a model goes on training that one, with its features and scaler."""
 
     def __init__(
-        self, settings: LearningSettings, watch: BeaconWatch, classes: Sequence[str], kept: int
+        self,
+        settings: BeaconTraining,
+        watch: BeaconWatch,
+        classes: Sequence[str],
+        kept: int,
+        label_delay_ns: int,
     ) -> None:
         """Each twin has room for `kept` samples."""
         self._watch, self.classes = watch, classes
@@ -44,8 +49,8 @@ class BeaconTask:
             settings = settings.model_copy(update=its)
         spec, private = WindowSpec(settings.features, settings.lags), settings.privacy is not None
         watch.sample(spec, private)
-        delay_ns, vehicles = settings.labels.delay if settings.labels else 0, len(watch.judged_by)
-        self._collector = Collector(spec, classes, vehicles, kept, delay_ns, private)
+        vehicles = len(watch.judged_by)
+        self._collector = Collector(spec, classes, vehicles, kept, label_delay_ns, private)
         self._settings, self.overlap = settings, spec.lags + 1
         shape = *window_shape(spec), len(self.classes), settings.window == "flat"
         self._network = start.network if start else build_network(settings.model, *shape)

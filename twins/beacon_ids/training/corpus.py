@@ -9,8 +9,8 @@ import polars as pl
 from foundation.errors import InputError
 from sim.beacons.messages import CAN_INDUCED, CLASSES, LABELS
 from twins.beacon_ids.features.table import FEATURES, window_shape
-from twins.beacon_ids.federated.samples import class_of_label
 from twins.beacon_ids.settings import WindowSpec
+from twins.beacon_ids.training.learner import class_of_label
 from twins.beacon_ids.training.partitions import Rows, group_senders
 from twins.beacon_ids.windows import RoadDistance, TableWindows
 from twins.learning.task import BLANK, Samples

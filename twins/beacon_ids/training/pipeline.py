@@ -8,11 +8,11 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from foundation.errors import InputError, SettingError
-from twins.beacon_ids.federated.learner import BeaconLearner
 from twins.beacon_ids.model import BeaconModel
 from twins.beacon_ids.networks import build_network
 from twins.beacon_ids.scalers import Scaler
 from twins.beacon_ids.training.corpus import Corpus
+from twins.beacon_ids.training.learner import BeaconLearner
 from twins.beacon_ids.training.partitions import (
     PartitionSettings,
     Rows,
@@ -21,13 +21,13 @@ from twins.beacon_ids.training.partitions import (
     hold_out,
     rows_of,
 )
+from twins.beacon_ids.training.settings import BeaconTraining
 from twins.detection.metrics import Confusion, Scores, confusion_matrix
 from twins.learning.backends import choose_backend, initial_weights
 from twins.learning.contract import try_strategy
 from twins.learning.executor import InlineExecutor
 from twins.learning.jobs import Executor
 from twins.learning.offline import OfflineFederation
-from twins.learning.settings import TrainingSettings
 from twins.learning.task import Samples
 
 Progress = Callable[[str], None]
@@ -40,7 +40,7 @@ _REMEDIES = {
 }
 
 
-class TableSettings(TrainingSettings, PartitionSettings):
+class TableSettings(BeaconTraining, PartitionSettings):
     """The settings of `train beacons`."""
 
     rounds: Annotated[int, Field(ge=1, le=100_000)] = 25
@@ -71,7 +71,7 @@ class Trained:
 
 def start_training(
     clients: Sequence[Samples],
-    settings: TrainingSettings,
+    settings: BeaconTraining,
     classes: int,
     executor: Executor,
     seed: int,
@@ -82,12 +82,15 @@ def start_training(
     scaler = Scaler.fit(settings.scaler, (client.training.x for client in clients))
     learner = BeaconLearner(network, scaler, choose_backend(settings, network))
     weights = initial_weights(network, seed, settings.init)
-    return learner, OfflineFederation(settings, learner, weights, clients, classes, executor, seed)
+    overlap = settings.lags + 1
+    return learner, OfflineFederation(
+        settings, learner, weights, clients, classes, overlap, executor, seed
+    )
 
 
 def train_federated(
     clients: Sequence[Samples],
-    settings: TrainingSettings,
+    settings: BeaconTraining,
     classes: Sequence[str],
     seed: int,
     executor: Executor | None = None,

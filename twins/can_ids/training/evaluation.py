@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from twins.can_ids.model import CanModel
 from twins.can_ids.runtime.engine import Engine
 from twins.can_ids.training.windows import LabelledWindows
+from twins.detection import metrics
 
 
 @dataclass(frozen=True)
@@ -22,14 +23,12 @@ class OperatingPoint:
 
 def confusion(model: CanModel, windows: LabelledWindows) -> NDArray[np.int64]:
     """Windows by true class (rows) and verdict (columns), both in the order of `verdicts`."""
-    size = len(model.verdicts)
     verdicts = Engine(model).classify(windows.rows, windows.starts)
-    cells = windows.labels.astype(np.int64) * size + verdicts
-    return np.bincount(cells, minlength=size * size).reshape(size, size)
+    return metrics.confusion_matrix(windows.labels, verdicts, len(model.verdicts))
 
 
 def accuracy(model: CanModel, windows: LabelledWindows) -> float:
-    return float(confusion(model, windows).trace() / len(windows))
+    return metrics.accuracy(confusion(model, windows))
 
 
 def fine_accuracy(model: CanModel, windows: LabelledWindows) -> float:

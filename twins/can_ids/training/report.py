@@ -12,23 +12,29 @@ from foundation.report import Section
 from foundation.units import HOUR
 from twins.can_ids.layers import CONVOLUTIONS
 from twins.can_ids.model import CanModel
-from twins.can_ids.runtime.metrics import binary_scores, class_scores, ratio
 from twins.can_ids.training.evaluation import confusion, threshold_curve
 from twins.can_ids.training.pruning import Cut
 from twins.can_ids.training.windows import LabelledWindows
+from twins.detection.metrics import (
+    accuracy,
+    class_scores,
+    confusion_matrix,
+    detection_scores,
+    ratio,
+)
 
 
 def scores(model: CanModel, windows: LabelledWindows) -> dict[str, Any]:
     """`detection` scores alarms whatever class they name, as does `rules`, the baseline."""
     counts = confusion(model, windows)
     attack, alarms = windows.labels > 0, windows.rule_alarms
-    baseline = np.bincount(2 * attack + alarms, minlength=4).reshape(2, 2)
+    baseline = confusion_matrix(attack, alarms, 2)
     return {
         "channels": list(model.architecture.channels),
         "weights": model.weight_count(),
         "convolution_weights": model.weight_count(CONVOLUTIONS),
         "windows": len(windows),
-        "accuracy": float(counts.trace() / len(windows)),
+        "accuracy": accuracy(counts),
         "verdicts": list(model.verdicts),
         "confusion": counts.tolist(),
         "classes": class_scores(counts, model.verdicts),
@@ -119,10 +125,8 @@ def cuts_section(cuts: Sequence[Cut]) -> Section:
 
 
 def _detection(counts: NDArray[np.int64], step_ns: float) -> dict[str, Any]:
-    tn, fp = int(counts[0, 0]), int(counts[0, 1:].sum())
-    fn, tp = int(counts[1:, 0].sum()), int(counts[1:, 1:].sum())
-    hours = (tn + fp) * step_ns / HOUR
-    return {**binary_scores(tp, fp, fn, tn), "false_alarms_per_hour": ratio(fp, hours)}
+    found, hours = detection_scores(counts), int(counts[0].sum()) * step_ns / HOUR
+    return {**found, "false_alarms_per_hour": ratio(found["fp"], hours)}
 
 
 def _rounded(value: float | None) -> str | None:

@@ -1,33 +1,56 @@
+import numpy as np
+import polars as pl
 import pytest
 
 from accelerators.settings import AcceleratorSettings
 from foundation.units import MILLISECOND, SECOND
-from scenarios import run
-from scenarios.schema import CanSettings, Group, Scenario
+from scenarios.engine.world import _test_drives
+from sim.attacks import Campaign
 from sim.can.attacks.dos import Dos
 from sim.can.attacks.fuzzy import Fuzzy
 from sim.can.attacks.spoof import Spoof
 from sim.can.attacks.suspension import Suspension
+from sim.can.build import build_car
+from sim.can.buses import Buses
+from sim.can.settings import BusSettings
+from sim.fleet import Motion
+from sim.results.recorder import Recorder
+from twins.beacon_ids.settings import WatchSettings
+from twins.can_ids.settings import MonitorSettings
+from twins.detection.observations import AirObservation, BusObservation, Observations
+from twins.scoring.buses import BusScores
+from twins.twins import Equipment, Twins, WatchedBus
 
 DOS = Dos(target="car")
 
 
 def watch(folder, attacks, tick=100 * MILLISECOND, car="sedan", device=None, **settings):
     """The group is vehicles 2 and on. Its n-th has the n-th attack, from 1 s to 2 s of 3."""
-    own = [
-        attack.model_copy(update={"target": f"car/{index}", "start": SECOND, "duration": SECOND})
+    vehicles = range(2, 3 + len(attacks))
+    names = [f"car/{index}" for index in range(vehicles.stop)]
+    campaigns = [
+        Campaign(index, attack, (vehicles[index],), SECOND, 2 * SECOND)
         for index, attack in enumerate(attacks)
     ]
-    cars = Group(
-        count=len(attacks) + 1,
-        can=CanSettings(database=car, **settings),
-        accelerator=device or AcceleratorSettings(),
-    )
-    fleet = Group(name="van", count=2, can=None), cars
-    scenario = Scenario(seed=5, duration=3 * SECOND, tick=tick, vehicles=fleet, attacks=own)
-    result = run(scenario, folder / "run", replay=False)
-    tables = map(result.table, ("can_alerts", "can_attacks", "accelerators"))
-    return result.summary["can"], *tables
+    model, device = build_car(BusSettings(database=car)), device or AcceleratorSettings()
+    bus = WatchedBus(MonitorSettings(**settings), model, _test_drives(model))
+    groups = {"van": Equipment(range(2), device), "car": Equipment(vehicles, device, bus)}
+    twins = Twins(groups, WatchSettings(), np.zeros_like)
+    silence = AirObservation(*np.zeros((5, 0), int))
+    folder.mkdir(exist_ok=True)
+    with Recorder(folder) as recorder:
+        buses = Buses(model, vehicles, names, campaigns, 5, recorder)
+        scores = BusScores({"car": buses}, twins.monitors, campaigns, recorder)
+        for end_ns in range(tick, 3 * SECOND + 1, tick):
+            traffic = buses.advance(end_ns, Motion.at_rest(len(names)))
+            seen = {"car": BusObservation(traffic.frames.on_the_wire(), traffic.offsets)}
+            verdicts = twins.observe(Observations(end_ns, seen, silence))
+            scores.score(end_ns - tick, {"car": traffic}, verdicts.buses)
+        scores.finish(3 * SECOND)
+    summary = scores.summary()
+    del summary["groups"]
+    tables = ("can_alerts", "can_attacks", "accelerators")
+    return summary, *(pl.read_parquet(folder / f"{name}.parquet") for name in tables)
 
 
 def test_an_attack_raises_an_alert_with_its_delay_in_parts(tmp_path):

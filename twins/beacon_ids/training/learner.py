@@ -7,13 +7,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sim.beacons.messages import LABELS
 from twins.beacon_ids.model import BeaconModel
 from twins.beacon_ids.scalers import Scaler
+from twins.beacon_ids.training.settings import BeaconTraining
 from twins.learning import backends
 from twins.learning.backends import Backend
 from twins.learning.layers import CustomNetwork, FloatNetwork
-from twins.learning.settings import TrainingSettings
-from twins.learning.task import Recipe, Samples, Weights
+from twins.learning.task import BLANK, Recipe, Samples, Weights
+
+
+def class_of_label(classes: Sequence[str]) -> NDArray[np.int8]:
+    """Turns an index of LABELS into one of `classes`, or into BLANK."""
+    places = [classes.index(name) if name in classes else BLANK for name in LABELS]
+    # The entry after the last answers for UNLABELLED.
+    return np.array([*places, BLANK], np.int8)
 
 
 @dataclass(frozen=True)
@@ -40,7 +48,7 @@ class BeaconLearner:
     def model(
         self,
         weights: Weights,
-        settings: TrainingSettings,
+        settings: BeaconTraining,
         classes: Sequence[str],
         seed: int,
         **recipe: Any,
