@@ -65,7 +65,7 @@ class Registry(Mapping[str, Entry]):
     A plug-in file adds to it through a dict called `table`, and a package through the entry-point
     group `fleet_twin.<table>`. Registries that share a table take the subclasses of their `base`,
     or its `instances`.
-    A built-in entry may be written as "module:name", and is then imported on first use.
+    A built-in entry or a base may be written as "module:name", and is then imported on first use.
     """
 
     def __init__(
@@ -73,14 +73,18 @@ class Registry(Mapping[str, Entry]):
         table: str,
         kind: str,
         built_in: Mapping[str, Any],
-        base: type | None = None,
+        base: type | str | None = None,
         instances: bool = False,
     ) -> None:
         self.table, self.built_in, self._kind = table, built_in, kind
-        self.base, self.instances = base, instances
+        self._base, self.instances = base, instances
         self.loaded: dict[str, Entry] = {}
         self.files: dict[str, str] = {}
         _REGISTRIES.append(self)
+
+    @property
+    def base(self) -> type | None:
+        return resolve_name(self._base) if isinstance(self._base, str) else self._base
 
     def plugin(self, name: str) -> Plugin:
         return Plugin(f"the plug-in {self._kind} {name!r}", self.files.get(name))

@@ -41,7 +41,7 @@ class World:
         scenario, names, seed = plan.scenario, plan.names, plan.scenario.seed
         beacons, members = scenario.beacons, scenario.members()
         on_buses = plan.campaigns_of(CanAttack)  # type: ignore[type-abstract]
-        on_air = plan.campaigns_of(BeaconAttack)  # type: ignore[type-abstract]
+        on_air = plan.campaigns_of(BeaconAttack)
         self._scenario, self._env = scenario, simpy.Environment()
 
         groups = [(group, group.count) for group in scenario.vehicles]

@@ -16,7 +16,7 @@ from accelerators.queue import DROPPED
 from foundation.kernels import kernel
 from foundation.units import HOUR, SECOND
 from sim.can.frames import Label
-from sim.can.logs.labels import LABEL_WORDS
+from sim.can.logs.labels import kind_of
 from twins.can_ids.runtime.monitor import Judged
 from twins.detection.metrics import class_scores, detection_scores, ratio
 from twins.scoring.attribution import GRACE_NS, NO_ATTACK, attack_spans, blame
@@ -189,14 +189,6 @@ class Scoreboard:
             "classes": {name: row for name, row in classes.items() if row["f1"] is not None},
             "confusion": self.confusion(),
         }
-
-
-def kind_of(verdict: str) -> str:
-    """The frame label that a verdict names: `spoof_rpm` and `rpm` are a `spoof`."""
-    if LABEL_WORDS.get(verdict, Label.INJECTED) < Label.INJECTED:
-        return LABEL_WORDS[verdict].name.lower()
-    kinds = (label.name.lower() for label in Label)
-    return next((kind for kind in kinds if verdict.startswith(f"{kind}_")), verdict)
 
 
 _FALSE, _NO_LABEL, _AFTERMATH, _ATTACK = map(int, list(AlarmOutcome)[1:])

@@ -6,13 +6,14 @@ from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 from accelerators.queue import DROPPED
 from foundation.units import MILLISECOND as MS
 from sim.can.frames import Label
+from sim.can.logs.labels import kind_of
 from sim.can.outages import Outages
 from twins.can_ids.runtime.monitor import Judged
 from twins.detection.metrics import class_scores
 from twins.scoring.alerts import Alerts
 from twins.scoring.attribution import attack_spans
 from twins.scoring.chance import Background, explained_by_chance
-from twins.scoring.scoreboard import AlarmOutcome, Scoreboard, kind_of
+from twins.scoring.scoreboard import AlarmOutcome, Scoreboard
 from twins.scoring.window_truth import FrameTruth, window_truth
 
 VERDICTS = ("normal", "dos", "spoof_rpm", "spoof_gear", "unknown")

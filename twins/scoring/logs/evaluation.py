@@ -11,6 +11,7 @@ from foundation.errors import InputError
 from foundation.files import replacing
 from foundation.units import SECOND
 from sim.can.frames import Frames, Label
+from sim.can.logs.labels import spoof_verdict
 from twins.can_ids.runtime.car_match import MatchCheck
 from twins.can_ids.runtime.detectors import NetworkDetector, needs_normal_traffic, open_detector
 from twins.detection.detectors import RULES, WINDOW
@@ -81,7 +82,7 @@ class Evaluation:
         )
 
         kind, notes = self._source.attack_kind, self._watched.notes + self._notes
-        attack_class = kind and "spoof_" + kind.strip().lower().removeprefix("spoof_")
+        attack_class = kind and spoof_verdict(kind)
         scored_from_ns = self._attacks.scored_from(origin_ns or 0, last_ns)
         if outside := scored_from_ns.count(None):
             notes.append(
