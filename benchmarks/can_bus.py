@@ -20,7 +20,7 @@ from sim.can.buses import Buses
 from sim.can.car import Car
 from sim.can.settings import BusSettings
 from sim.fleet import Motion
-from sim.results.recorder import Recorder
+from sim.recorder import Recorder
 from tests.sim.can.oracle import frames_of, wire_bits
 
 VEHICLES = 1_000

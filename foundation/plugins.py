@@ -5,7 +5,7 @@ Code comes only from an installed package's entry points or from a file named by
 
 import runpy
 import traceback
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import EntryPoints, entry_points
@@ -46,7 +46,8 @@ class Plugin:
         except (PluginError, MemoryError):
             raise
         except Exception as error:
-            cause = f"{self.title} failed {doing}: {type(error).__name__}: {error}"
+            said = str(error).strip().partition("\n")[0]
+            cause = f"{self.title} failed {doing}: {type(error).__name__}: {said}"
             raise PluginCrash(cause, self.file, _line_in(self.file, error)) from None
 
 
@@ -88,6 +89,13 @@ class Registry(Mapping[str, Entry]):
 
     def plugin(self, name: str) -> Plugin:
         return Plugin(f"the plug-in {self._kind} {name!r}", self.files.get(name))
+
+    def file_of(self, name: str) -> Path | None:
+        """The file that gave this entry, if it came from no installed package."""
+        from_file = name in self.loaded and name in self.files
+        return (
+            Path(self.files[name]) if from_file and name not in self._entry_points().names else None
+        )
 
     def takes(self, entry: object) -> bool:
         if self.base is None:
@@ -156,6 +164,12 @@ def load_plugins(paths: Iterable[Path]) -> None:
                 if not (first := givers.setdefault((table, name), path)).samefile(path):
                     raise InputError(f"{table}: {first} also defines {name!r}; rename one", path)
                 registry.loaded[name], registry.files[name] = entry, file
+
+
+def files_behind(names: Collection[str]) -> list[Path]:
+    """The files that gave any table an entry of one of these names."""
+    used = ((each, name) for each in _REGISTRIES for name in each.loaded if name in names)
+    return list(dict.fromkeys(filter(None, (each.file_of(name) for each, name in used))))
 
 
 def _run(file: str, path: Path) -> dict[str, Any]:

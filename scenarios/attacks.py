@@ -1,7 +1,6 @@
 """The table of attacks, and reading one from a scenario."""
 
-from collections.abc import Iterable, Iterator
-from importlib.metadata import entry_points
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -37,17 +36,7 @@ def attack_class(kind: str) -> type[Attack]:
 
 def file_of(kind: str) -> Path | None:
     """The `--plugin` file that gave this attack, if one did."""
-    _, table = _table_of(kind)
-    from_file = kind in table.files and kind not in _installed()
-    return Path(table.files[kind]) if from_file else None
-
-
-def files_of(attacks: Iterable[Attack]) -> list[Path]:
-    return list(filter(None, map(file_of, dict.fromkeys(attack.kind for attack in attacks))))
-
-
-def _installed() -> set[str]:
-    return entry_points(group="fleet_twin.attacks").names
+    return _table_of(kind)[1].file_of(kind)
 
 
 def _kinds() -> Iterator[str]:

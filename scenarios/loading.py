@@ -3,9 +3,8 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from foundation.plugins import load_plugins
+from foundation.plugins import files_behind, load_plugins
 from foundation.settings import existing_file
-from scenarios.attacks import files_of
 from scenarios.inputs import Inputs
 from scenarios.plan import Plan, make_plan
 from scenarios.schema import Scenario
@@ -23,10 +22,23 @@ def load_plan(
     load_plugins(map(Path, plugins))
     document = read_document(source, overrides)
     scenario = document.validate(Scenario)
-    # An attack's file is an input even if it was an earlier call that loaded it.
-    code = dict.fromkeys([*map(existing_file, map(Path, plugins)), *files_of(scenario.attacks)])
+    # A plug-in's file is an input even if it was an earlier call that loaded it.
+    code = dict.fromkeys([*map(existing_file, map(Path, plugins)), *files_behind(_names(scenario))])
     with document.locating():
         return make_plan(scenario, Inputs(tuple(sorted(document.files)), tuple(code)))
+
+
+def _names(scenario: Scenario) -> set[str]:
+    """Those of its settings that a plug-in could stand behind."""
+    names = {scenario.beacons.detector, *(attack.kind for attack in scenario.attacks)}
+    for group in scenario.vehicles:
+        names |= {
+            group.can.detector if group.can else None,
+            *(each.kind for each in group.responses),
+        }
+    if learning := scenario.learning:
+        names |= {learning.model, learning.features, learning.strategy}
+    return {name for name in names if name}
 
 
 def load(

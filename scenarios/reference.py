@@ -18,8 +18,9 @@ from pydantic.json_schema import models_json_schema
 
 from foundation.limits import BOUNDS, allowed_range
 from scenarios.attacks import all_attacks, file_of
-from scenarios.schema import Scenario
+from scenarios.schema import Group, Scenario
 from sim.attacks import Attack, text_defaults
+from twins.responses.table import RESPONSES, settings_of
 
 Schema = dict[str, Any]
 
@@ -34,7 +35,15 @@ _BARE_NAME_BLOCKS = {"AcceleratorSettings": ["string"], "SignalSource": ["string
 
 def json_schema() -> Schema:
     attacks = all_attacks()
-    models = _models(attacks)
+    responses = {kind: settings_of(kind) for kind in RESPONSES}
+    by_kind: dict[str, dict[str, type[BaseModel]]] = {
+        "attacks": {**attacks},
+        "responses": {**responses},
+    }
+    models = _models(
+        *((attack, file_of(kind)) for kind, attack in attacks.items()),
+        *((settings, RESPONSES.file_of(kind)) for kind, settings in responses.items()),
+    )
     references, whole = models_json_schema([(model, "validation") for model in models])
     definitions = whole["$defs"]
     for model, plugin in models.items():
@@ -54,14 +63,24 @@ def json_schema() -> Schema:
                 setting["description"] = " ".join(filter(None, about))
             if key in defaults and "$ref" not in setting:
                 setting["default"] = defaults[key]
-        if kinds := [kind for kind, attack in attacks.items() if attack is model]:
-            block["properties"]["kind"] = {"enum": kinds} if kinds[1:] else {"const": kinds[0]}
+        if kinds := [
+            kind for table in by_kind.values() for kind, own in table.items() if own is model
+        ]:
+            said = {"description": descriptions["kind"]} if "kind" in descriptions else {}
+            block["properties"]["kind"] = said | (
+                {"enum": kinds} if kinds[1:] else {"const": kinds[0]}
+            )
             block["required"] = sorted({"kind", *block["required"]})
         if model.__name__ in _BARE_NAME_BLOCKS:
             block["type"] = ["object", *_BARE_NAME_BLOCKS[model.__name__]]
     root: Schema = definitions.pop(Scenario.__name__)
-    choices = [references[attack, "validation"] for attack in dict.fromkeys(attacks.values())]
-    root["properties"]["attacks"]["items"] = {"anyOf": choices}
+    choices = {
+        key: [references[model, "validation"] for model in dict.fromkeys(table.values())]
+        for key, table in by_kind.items()
+    }
+    root["properties"]["attacks"]["items"] = {"anyOf": choices["attacks"]}
+    listed = {"anyOf": [*choices["responses"], {"enum": list(responses)}]}
+    definitions[Group.__name__]["properties"]["responses"]["items"] = listed
     root["properties"]["extends"] = {
         "type": "string",
         "description": "A file or bundled scenario to start from.",
@@ -145,7 +164,7 @@ def _descriptions(model: type[BaseModel], plugin: Path | None) -> dict[str, str]
     for base in reversed(model.__mro__[: model.__mro__.index(BaseModel)]):
         # A plug-in file is run, and leaves no module through which to find its source.
         file = getattr(sys.modules.get(base.__module__), "__file__", plugin)
-        body = _class_bodies(Path(file).read_bytes()).get(base.__name__, []) if file else []
+        body = _class_bodies(Path(file).read_bytes()).get(base.__qualname__, []) if file else []
         for pair in itertools.pairwise(body):
             match pair:
                 case ast.AnnAssign(target=ast.Name(id=name)), ast.Expr(ast.Constant(str(text))):
@@ -165,15 +184,23 @@ def _references(setting: Any) -> Iterator[str]:
 
 @cache
 def _class_bodies(source: bytes) -> dict[str, list[ast.stmt]]:
-    nodes = ast.walk(ast.parse(source))
-    return {node.name: node.body for node in nodes if isinstance(node, ast.ClassDef)}
+    """By qualified name, as each response has a class called `Settings`."""
+    bodies, pending = {}, [("", ast.parse(source).body)]
+    while pending:
+        outer, body = pending.pop()
+        for node in body:
+            if isinstance(node, ast.ClassDef):
+                bodies[outer + node.name] = node.body
+                pending.append((f"{outer}{node.name}.", node.body))
+    return bodies
 
 
-def _models(attacks: dict[str, type[Attack]]) -> dict[type[BaseModel], Path | None]:
+def _models(
+    *chosen_by_kind: tuple[type[BaseModel], Path | None],
+) -> dict[type[BaseModel], Path | None]:
     """Every block that a scenario can hold, with the plug-in file through which it was found."""
     found: dict[type[BaseModel], Path | None] = {}
-    pending: list[tuple[Any, Path | None]] = [(Scenario, None)]
-    pending += ((attack, file_of(kind)) for kind, attack in attacks.items())
+    pending: list[tuple[Any, Path | None]] = [(Scenario, None), *chosen_by_kind]
     while pending:
         kind, plugin = pending.pop()
         if isinstance(kind, type) and issubclass(kind, BaseModel) and kind not in (Attack, *found):

@@ -59,7 +59,6 @@ def own_files(tmp_path_factory):
         Path("mine.csv").write_text("frame,verdict\n100,dos\n")
         for name, page in (("liars.yaml", "beacons.md"), ("fleet.yaml", "learning.md")):
             Path(name).write_text(blocks(DOCS / page, "yaml")[0])
-        Path("mine.py").write_text(blocks(DOCS / "learning.md", "python")[0])
         Path("my-net.yaml").write_text(blocks(DOCS / "accelerators.md", "yaml")[1])
         Path("my-times.csv").write_text(blocks(DOCS / "accelerators.md", "csv")[0])
     return folder

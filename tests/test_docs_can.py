@@ -16,6 +16,7 @@ ACCURACY = re.compile(r"Accuracy ([\d.]+)% on ([\d,]+) windows")
 @pytest.fixture(autouse=True)
 def scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("commands.output.console._width", 120)
 
 
 def lines(text):
@@ -51,15 +52,13 @@ def follow(text, capsys):
     return compared
 
 
-def test_the_tutorial(capsys, monkeypatch):
-    monkeypatch.setenv("COLUMNS", "120")
+def test_the_tutorial(capsys):
     page = DOCS / "tutorial-can.md"
     assert follow(page.read_text(), capsys) == len(blocks(page, "text")) > 0
 
 
 @pytest.mark.parametrize("name", ["can", "can-detector", "detection", "files", "accelerators"])
-def test_the_opening_example(name, capsys, monkeypatch):
-    monkeypatch.setenv("COLUMNS", "120")
+def test_the_opening_example(name, capsys):
     example = (DOCS / f"{name}.md").read_text().split("\n## ")[1]
     assert follow(example, capsys)
 

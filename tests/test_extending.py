@@ -1,8 +1,10 @@
 """The examples of the page on plug-ins, and what becomes of faulty ones."""
 
+import json
 import re
 from pathlib import Path
 
+import jsonschema
 import polars as pl
 import pytest
 
@@ -10,11 +12,12 @@ import scenarios.schema  # noqa: F401 (it imports every table)
 from foundation import plugins
 from foundation.errors import InputError
 from foundation.units import SECOND
-from scenarios import open_run
+from scenarios import load, open_run
+from scenarios.loading import load_plan
 from tests.manual import DOCS, call, commands
 
 PAGE = (DOCS / "extending.md").read_text()
-FILES = dict(re.findall(r"Save it\s+as\s+`(.+?)`:\n\n```\w+\n(.*?)```", PAGE, re.S))
+FILES = dict(re.findall(r"Save \w+\s+as\s+`(.+?)`:\n\n```\w+\n(.*?)```", PAGE, re.S))
 SECTIONS = {part.partition("\n")[0]: part for part in PAGE.split("\n## ")[1:]}
 
 
@@ -70,6 +73,34 @@ def test_a_response_silences_the_flooded_car_from_the_next_tick(capsys):
     sent_ns = run.table("beacons").filter(vehicle=0)["time_ns"]
     assert not sent_ns.is_between(muted["time_ns"].min(), muted["until_ns"].max()).any()
     assert sent_ns.max() > muted["until_ns"].max()
+
+
+def test_a_network_and_a_strategy(capsys):
+    follow("A network and a strategy", capsys)
+    assert open_run("yogi").timing["trainer"].startswith("torch")
+
+
+def test_the_schema_and_the_list_know_a_plug_ins_entries(capsys):
+    options = [f"--plugin={name}" for name in FILES if name.endswith(".py")]
+    call(["list", "--json", *options])
+    listed = json.loads(capsys.readouterr().out)
+    for key, name in {"can_detectors": "crowding", "beacon_detectors": "leaps"}.items():
+        assert [each for each in listed[key] if each in ("crowding", "leaps")] == [name]
+    assert "distances" in listed["beacon_features"] and "go_quiet" in listed["responses"]
+
+    call(["schema", *options])
+    printed = capsys.readouterr().out
+    assert "How long to stay quiet" in printed
+    is_valid = jsonschema.Draft202012Validator(json.loads(printed)).is_valid
+    tried = ("go_quiet", {"kind": "go_quiet", "hold": "3 s"}, "shout", {"kind": "go_quiet", "x": 1})
+    verdicts = [is_valid({"vehicles": [{"responses": [each]}]}) for each in tried]
+    assert verdicts == [True, True, False, False]
+
+
+def test_a_loaded_scenario_takes_its_plug_ins_to_a_later_sweep():
+    changes = ["vehicles.0.responses=[go_quiet]", "beacons.detector=leaps"]
+    scenario = load("town.yaml", changes, plugins=["quiet.py", "leaps.py", "crowding.py"])
+    assert {path.name for path in load_plan(scenario).inputs.plugins} == {"quiet.py", "leaps.py"}
 
 
 def test_a_response_can_ignore_and_report():

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import textwrap
 from pathlib import Path
+from types import SimpleNamespace
 
 import cantools
 import numpy as np
@@ -27,7 +28,9 @@ from tests.sim.can.helpers import MS, SECOND, car_from, payloads_of
 from tests.test_doc_commands import TINY_TRAINING
 from twins.beacon_ids.model import BeaconModel
 
-PAGE = DOCS / "extending-attacks.md"
+_OWN = ("A beacon attack", "A CAN attack", "Loading plug-ins")
+_PARTS = (DOCS / "extending.md").read_text().split("\n## ")
+PAGE = SimpleNamespace(read_text=lambda: "".join(part for part in _PARTS if part.startswith(_OWN)))
 DRIFT, WOBBLE, FROM_PYTHON = blocks(PAGE, "python")
 DATABASE = cantools.database.load_file(CARS / "sedan.dbc")
 ENGINE = 0x316
@@ -36,7 +39,6 @@ IMPORTS = (
     "from sim.can.attacks.base import *; from sim.can.attacks.tactic import *; "
     "from sim.can.signals import *; from sim.beacons.attacks.base import *"
 )
-NEEDS_TWINS = pytest.mark.xfail(reason="the twins do not know the label `other` yet")
 
 
 def forget():
@@ -91,7 +93,6 @@ def test_the_examples_are_short():
     assert max(len(code.splitlines()) for code in (DRIFT, WOBBLE)) <= 30
 
 
-@NEEDS_TWINS
 def test_the_beacon_example_prints_what_the_page_shows(capsys):
     running, sweeping, *_ = commands(PAGE.read_text())
     call(running)
@@ -126,7 +127,6 @@ def test_the_can_example_prints_what_the_page_shows_and_exports_without_its_file
     assert error[forged] == pytest.approx(500 * np.sin(np.arange(400) * np.pi / 100), abs=0.13)
 
 
-@NEEDS_TWINS
 def test_a_beacon_attack_is_exported_and_learnt_without_its_file(capsys):
     heard = load("drift.yaml", ["beacons.record_receptions=true"], ["drift.py"])
     sent = run(heard, "run", replay=False).table("beacons")
@@ -146,7 +146,6 @@ def test_a_beacon_attack_is_exported_and_learnt_without_its_file(capsys):
     assert scores["recall"]["other"] == scores["called_abnormal"]["other"] > 0
 
 
-@NEEDS_TWINS
 def test_a_fleet_learns_the_class():
     changes = ["learning={rounds: 1, round_every: 30 s}", "beacons.detector=null"]
     result = run(load("drift.yaml", changes, ["drift.py"]), "run", executor="inline")
@@ -348,7 +347,7 @@ def test_a_setting_that_does_not_fit_the_car_is_the_scenarios_fault():
             "v2x.mine",
             None,
             "x: np.ndarray\nrewrite = lambda *_: None",
-            "pydantic-core schema(?s:.*)",
+            "pydantic-core schema",
         ),
         (
             "v2x.mine",

@@ -66,7 +66,7 @@ def run(
         with trainers if settings.learning else nullcontext() as pool:
             # Ray is starting in the background while these load.
             from scenarios.engine.world import World
-            from sim.results.recorder import Recorder
+            from sim.recorder import Recorder
 
             with Recorder(staging.files) as recorder:
                 world = World(plan, recorder, pool)

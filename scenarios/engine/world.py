@@ -19,7 +19,7 @@ from sim.can.drives import record_drive
 from sim.can.frames import Label, WireFrames
 from sim.radio.network import AccessNetwork
 from sim.radio.radio import Radio
-from sim.results.recorder import Recorder
+from sim.recorder import Recorder
 from sim.results.scene import TrackLog, record_scene
 from sim.roads.mobility import build_mobility
 from sim.roads.rsus import place_rsus
@@ -146,6 +146,7 @@ class World:
         self._tracks.record(end_ns, self._mobility.motion, last=True)
         if self._federation:
             self._federation.finish()
+        self._beaconing.finish()
         for buses in self._buses.values():
             buses.finish()
         self._bus_scores.finish(end_ns)

@@ -69,7 +69,7 @@ def read_messages(
             if roads and map_file:
                 distance, _ = fit_map(roads, table.select("x", "y").to_numpy(), map_file)
             elif is_run and reads_map:
-                distance = _known_roads(load_plan(path / SCENARIO, _QUIET))
+                distance = _known_roads(load_plan(path / SCENARIO, (*_QUIET, "attacks=[]")))
             # Files may be parts of one recording, so a number in two of them is one sender.
             found.append(Messages(table, distance, -place if is_run else 0))
     return found
@@ -87,7 +87,7 @@ def read_labelled(path: Path) -> pl.DataFrame:
 
 def _simulate(source: str, world: int) -> Messages:
     plan = load_plan(source, _QUIET)
-    if not plan.campaigns_of(BeaconAttack):  # type: ignore[type-abstract]
+    if not plan.campaigns_of(BeaconAttack):
         raise InputError("has no v2x attack, so there is nothing to learn from", source)
     with scratch_folder() as scratch:
         table = _sent_in(run(plan, scratch / "run", replay=False))

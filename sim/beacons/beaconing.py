@@ -7,15 +7,23 @@ import numpy as np
 
 from sim.attacks import Campaign
 from sim.beacons.attackers import Attackers
-from sim.beacons.attacks.base import BeaconAttack, veins_origin
+from sim.beacons.attacks.base import BeaconAttack
 from sim.beacons.forgery import Forgers
-from sim.beacons.messages import CAN_INDUCED, COLUMNS, HEADING, LABELS, NORMAL, VELOCITY
+from sim.beacons.messages import (
+    CAN_INDUCED,
+    COLUMNS,
+    HEADING,
+    LABELS,
+    NORMAL,
+    VELOCITY,
+    veins_origin,
+)
 from sim.beacons.schedule import Schedule
 from sim.beacons.sensors import Sensors
 from sim.beacons.settings import BeaconSettings
 from sim.beacons.truth import Beacons, Senders
 from sim.fleet import Motion
-from sim.results.recorder import Recorder
+from sim.recorder import Recorder
 
 if TYPE_CHECKING:
     from sim.can.bus_speed import BusSpeed
@@ -81,9 +89,11 @@ class Beaconing:
             message_id = sent.message_id[heard.message]
             self._receptions.append(message_id=message_id, vehicle=heard.receiver)
 
-    def summary(self) -> dict[str, Any]:
-        """Call at the end of the run: it also writes the last messages."""
+    def finish(self) -> None:
+        """Write the last messages."""
         self._write()
+
+    def summary(self) -> dict[str, Any]:
         counts = zip(LABELS, self._sent_by_label.tolist(), strict=True)
         return {
             "sent": self._sent,

@@ -1,9 +1,9 @@
 """What a beacon says, and the classes that it can belong to."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 CLASSES = (
     "normal",
@@ -57,11 +57,9 @@ COLUMNS: dict[str, Any] = {
 """A table of messages."""
 
 
-@dataclass(frozen=True)
-class Report:
-    """A receiver's accusation of a pseudonym."""
+VEINS_MARGIN = 25.0
 
-    time_ns: int
-    reporter: int
-    suspect: int
-    """The vehicle behind the pseudonym, which only the authority can look up."""
+
+def veins_origin(lower_left: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Where VeReMi's coordinates start on a map with this corner."""
+    return lower_left - VEINS_MARGIN

@@ -18,7 +18,7 @@ from sim.can.network import CanNetwork
 from sim.can.outages import Outages
 from sim.can.recording import FrameLog, LoadLog, SignalLog, record_latencies, record_outages
 from sim.fleet import Motion
-from sim.results.recorder import Recorder
+from sim.recorder import Recorder
 
 _OUTAGE_MEMORY = 10 * SECOND
 

@@ -15,7 +15,7 @@ from sim.can.frames import Traffic
 from sim.can.network import CanNetwork
 from sim.can.outages import Outages
 from sim.can.readings import SignalReader, Watch
-from sim.results.recorder import Recorder
+from sim.recorder import Recorder
 
 MARGIN = SECOND
 LONGEST_KEPT = 60 * SECOND

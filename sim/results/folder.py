@@ -83,7 +83,7 @@ class Run:
         if not path.is_file():
             raise InputError(f"is missing; {_REMEDY}", path)
         if name in self.unchecked:
-            from sim.results.recorder import is_whole
+            from sim.recorder import is_whole
 
             if not is_whole(path):
                 raise InputError(f"is damaged or cut short; {_REMEDY}", path)

@@ -7,7 +7,7 @@ import numpy as np
 from foundation.units import SECOND
 from sim.attacks import Attack, Campaign
 from sim.fleet import Motion
-from sim.results.recorder import Recorder
+from sim.recorder import Recorder
 from sim.roads.maps import RoadMap
 from sim.roads.rsus import Rsus
 

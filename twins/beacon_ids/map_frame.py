@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foundation.errors import InputError
-from sim.beacons.attacks.base import VEINS_MARGIN
+from sim.beacons.messages import VEINS_MARGIN
 from sim.roads.maps import RoadMap
 from twins.beacon_ids.windows import RoadDistance
 

@@ -9,7 +9,7 @@ import simpy
 from accelerators.settings import AcceleratorSettings
 from foundation.errors import under
 from sim.radio.network import AccessNetwork
-from sim.results.recorder import Recorder
+from sim.recorder import Recorder
 from twins.learning.deployment import Deployment
 from twins.learning.jobs import Executor
 from twins.learning.ledger import Ledger

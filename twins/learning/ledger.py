@@ -10,7 +10,7 @@ import numpy as np
 from accelerators.float_work import Work
 from foundation.units import SECOND
 from sim.radio.network import Transfer
-from sim.results.recorder import Recorder
+from sim.recorder import Recorder
 from twins.detection.metrics import Confusion, Scores
 from twins.learning.server import ClosedRound
 

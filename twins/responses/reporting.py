@@ -13,7 +13,7 @@ _AGAIN_NS = MINUTE
 
 
 class ReportSettings(AccusingSettings, ResponseSettings):
-    """Accuse a pseudonym when `abnormal` of its `last` messages raised an alarm."""
+    """`report` accuses a pseudonym when `abnormal` of its `last` messages raised an alarm."""
 
 
 class Reporting(Response):

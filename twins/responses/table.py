@@ -17,10 +17,8 @@ REPORT = "report"
 
 
 class ResponseSettings(Settings):
-    """A bare name stands for `kind`."""
-
     kind: str
-    """`report`, or a plug-in's response."""
+    """`report`, or a plug-in's response, which has keys of its own. A bare name stands for it."""
 
 
 class Response(ABC):
@@ -61,6 +59,6 @@ def _response_of_its_kind(block: Any, info: ValidationInfo) -> ResponseSettings:
 
 AnyResponse = Annotated[
     ResponseSettings,
-    PlainValidator(_response_of_its_kind, json_schema_input_type=str | ResponseSettings),
+    PlainValidator(_response_of_its_kind),
     SerializeAsAny(),
 ]

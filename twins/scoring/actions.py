@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sim.results.recorder import Recorder
+from sim.recorder import Recorder
 from twins.responses.actions import Action, Report
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from accelerators.float_work import Work
 from foundation.units import SECOND
 from sim.beacons.truth import Beacons, Senders
-from sim.results.recorder import Recorder
+from sim.recorder import Recorder
 from twins.beacon_ids.watch import AirVerdicts
 from twins.responses.authority import Accusation, Authority, Rulings
 from twins.scoring.beacon_verdicts import is_right

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from sim.beacons.messages import ATTACK, CAN_INDUCED, LABELS, NORMAL, UNLABELLED
+from sim.beacons.messages import ATTACK, CAN_INDUCED, LABELS, NORMAL, OTHER, UNLABELLED
 from twins.beacon_ids.detectors import judge, spec_of
 from twins.beacon_ids.position_error import NO_ERROR, PositionError
 from twins.beacon_ids.windows import RoadDistance, TableWindows
@@ -36,7 +36,7 @@ def judge_table(
 
 def is_right(verdict: NDArray[np.int8], label: NDArray[np.int8]) -> NDArray[np.bool_]:
     """The class must match, but any abnormal verdict fits a lie that has no class of VeReMi's."""
-    unnamed = (label == CAN_INDUCED) | (label == ATTACK)
+    unnamed = (label == CAN_INDUCED) | (label == OTHER) | (label == ATTACK)
     return np.asarray(np.where(unnamed, verdict != NORMAL, verdict == label), np.bool_)
 
 

@@ -12,7 +12,7 @@ from sim.attacks import Campaign
 from sim.can.attacks.base import CanAttack
 from sim.can.buses import Buses
 from sim.can.frames import Traffic
-from sim.results.recorder import Recorder
+from sim.recorder import Recorder
 from twins.can_ids.runtime.monitor import BusVerdicts, Judged, Monitor
 from twins.can_ids.runtime.windows import Cutter, Windows
 from twins.detection.detectors import WINDOW

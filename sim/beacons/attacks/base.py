@@ -15,7 +15,7 @@ from pydantic import Field
 
 from foundation.errors import unknown
 from sim.attacks import Attack
-from sim.beacons.messages import CLASSES, LABELS, OTHER, STATE
+from sim.beacons.messages import CLASSES, LABELS, OTHER, STATE, VEINS_MARGIN, veins_origin
 
 OWN, STOPPED, PAST, ANY_HEARD, VICTIM, GHOSTS = range(6)
 """Sources of a claim."""
@@ -43,7 +43,6 @@ PLAN = np.dtype(
     align=True,
 )
 
-VEINS_MARGIN = 25.0
 _VEREMI_EXTENT = 1500.0
 
 Vector = NDArray[np.float64]
@@ -55,11 +54,6 @@ def honest_plans(vehicles: int) -> NDArray[np.void]:
     plans["multiple"] = 1
     plans["keep"] = 1
     return plans
-
-
-def veins_origin(lower_left: Vector) -> Vector:
-    """Where VeReMi's coordinates start on a map with this corner."""
-    return lower_left - VEINS_MARGIN
 
 
 @dataclass(frozen=True)

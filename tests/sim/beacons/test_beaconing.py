@@ -6,7 +6,7 @@ import pytest
 
 from foundation.units import MILLISECOND, SECOND
 from sim.beacons.messages import CAN_INDUCED, CLASSES, COLUMNS
-from sim.results.recorder import Recorder
+from sim.recorder import Recorder
 from tests.sim.beacons.fleet import beaconing_of, campaign, circling, messages
 
 
@@ -76,6 +76,7 @@ def test_tables_and_summary_agree(tmp_path):
         attacks = [campaign("random_speed", [2], start_s=3)]
         beaconing = beaconing_of(4, attacks, recorder, record_receptions=True)
         sent = messages(beaconing, 40)
+        beaconing.finish()
         summary = beaconing.summary()
     assert pl.read_parquet(tmp_path / "beacons.parquet").equals(sent.select(*COLUMNS))
     assert summary["received"] == len(pl.read_parquet(tmp_path / "receptions.parquet")) == 480

@@ -8,7 +8,7 @@ from sim.can.buses import Buses
 from sim.can.drives import Variation, record_drive
 from sim.can.frames import ERROR_FRAME, Label
 from sim.fleet import Motion
-from sim.results.recorder import Recorder
+from sim.recorder import Recorder
 from tests.sim.can.helpers import MS, SECOND, car_from
 
 NAMES = ["van/0", "car/0", "car/1"]
@@ -25,6 +25,7 @@ def simulate(folder, car, attack=None, each_tick=lambda *_: None):
         buses = Buses(car, [1, 2], NAMES, campaigns, 0, recorder)
         for end_ns in range(TICK, 6 * SECOND + 1, TICK):
             each_tick(buses, buses.advance(end_ns, motion), end_ns, motion)
+        buses.finish()
         return buses.summary()
 
 

@@ -3,8 +3,8 @@ import polars as pl
 import pytest
 
 from foundation.errors import InputError
+from sim.recorder import Recorder
 from sim.results.folder import default_folder, open_run, write_json, writing_run
-from sim.results.recorder import Recorder
 
 
 def write_run(folder, table, force=False, version=1, **summary):

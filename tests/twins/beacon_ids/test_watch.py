@@ -10,7 +10,7 @@ from accelerators.settings import AcceleratorSettings
 from foundation.units import MILLISECOND, SECOND
 from sim.beacons.messages import UNLABELLED
 from sim.beacons.settings import SensorSettings
-from sim.results.recorder import Recorder
+from sim.recorder import Recorder
 from tests.sim.beacons.fleet import beaconing_of, campaign, distance_from_road, ticks
 from tests.twins.beacon_ids.tables import table_windows
 from twins.beacon_ids.federated.collector import Collector

@@ -9,7 +9,7 @@ from foundation.units import MILLISECOND, SECOND
 from sim.fleet import Motion
 from sim.radio.network import AccessNetwork
 from sim.radio.settings import RadioSettings
-from sim.results.recorder import Recorder
+from sim.recorder import Recorder
 from sim.roads.rsus import Rsus
 from sim.roads.settings import RsuSettings
 from tests.twins.learning.toy import ToyTask, rows

@@ -19,14 +19,14 @@ from twins.learning.executor import InlineExecutor, open_executor
 
 def train(executor, epochs, size=50):
     from twins.beacon_ids.training.pipeline import start_training
-    from twins.learning.settings import TrainingSettings
+    from twins.beacon_ids.training.settings import BeaconTraining
     from twins.learning.task import Samples
 
     random = np.random.default_rng(0)
     def draw(n):
         return Samples(random.normal(size=(n, 3, 4)).astype("f"), random.integers(9, size=n))
     clients = [draw(40 + 30 * client) for client in range(5)]
-    settings = TrainingSettings(local_epochs=epochs)
+    settings = BeaconTraining(local_epochs=epochs)
     learner, federation = start_training(clients, settings, 9, executor, 0)
     server, twins = federation.server, dict(enumerate(clients))
     def rounds():

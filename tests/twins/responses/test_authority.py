@@ -4,7 +4,7 @@ import pytest
 
 from foundation.units import SECOND
 from sim.beacons.settings import RevocationSettings
-from sim.results.recorder import Recorder
+from sim.recorder import Recorder
 from tests.sim.beacons.fleet import beaconing_of, campaign, ticks
 from twins.beacon_ids.watch import AirVerdicts
 from twins.responses.actions import Report

@@ -152,7 +152,7 @@ class Drives:
         self, attacks: list[CanAttack], duration_ns: int, rng: np.random.Generator, lossy: bool
     ) -> tuple[Frames, NDArray[np.bool_]]:
         """A drive's frames, and which of them are injected or fall in an outage."""
-        plans = [attack.plan(self.car) for attack in attacks]
+        plans = [attack.checked_plan(self.car) for attack in attacks]
         needed = {plan.can_id for plan in plans}
         needed |= {
             each.can_id
@@ -176,7 +176,9 @@ class Drives:
         return frames, attacked
 
     def _paced(self, attack: CanAttack, rng: np.random.Generator) -> CanAttack:
-        if not isinstance(attack, Injection) or not (gap_ns := attack.plan(self.car).gap_ns):
+        if not isinstance(attack, Injection) or not (
+            gap_ns := attack.checked_plan(self.car).gap_ns
+        ):
             return attack
         factor = np.exp(rng.uniform(-np.log(self.recipe.faster), np.log(self.recipe.slower)))
         every = max(int(gap_ns * factor), _SHORTEST_GAP_NS)

@@ -14,7 +14,7 @@ from sim.can.build import build_car
 from sim.can.buses import Buses
 from sim.can.settings import BusSettings
 from sim.fleet import Motion
-from sim.results.recorder import Recorder
+from sim.recorder import Recorder
 from twins.beacon_ids.settings import WatchSettings
 from twins.can_ids.settings import MonitorSettings
 from twins.detection.observations import AirObservation, BusObservation, Observations
