@@ -58,6 +58,7 @@ class Beaconing:
         self._sent = self._received = 0
         self._unwritten: list[Beacons] = []
         self._table = self._receptions = None
+        self._recorder = recorder
         if recorder is not None:
             self._table = recorder.table("beacons", **COLUMNS)
         if recorder is not None and settings.record_receptions:
@@ -75,7 +76,7 @@ class Beaconing:
         sent = Beacons(message_id, time_ns, sender, pseudonym, label, sender_class, claim, truth)
         if len(sent):
             for bus_speed in bus_speeds:
-                _take_speed_from_bus(sent, bus_speed)
+                self._take_speed_from_bus(sent, bus_speed)
             self.forgers.forge(sent, place)
             self._attackers.rewrite(sent)
             self._account(sent)
@@ -102,6 +103,29 @@ class Beaconing:
             "origin_m": self._origin.tolist(),
         }
 
+    def _take_speed_from_bus(self, sent: Beacons, bus_speed: "BusSpeed") -> None:
+        """Claim the speed last seen on the bus, along the direction of travel."""
+        rows = np.flatnonzero(np.isin(sent.sender, bus_speed.vehicles))
+        if not len(rows):
+            return
+        readings = bus_speed.at(sent.sender[rows], sent.time_ns[rows])
+        wrong = np.abs(readings.speed - np.hypot(*sent.truth[rows, VELOCITY].T)) > _STALE_TOLERANCE
+        false = readings.forged | (readings.stale & wrong)
+        sent.label[rows[false]] = CAN_INDUCED
+        if self._recorder and false.any():
+            time_ns, forger = sent.time_ns[rows[false]], readings.campaign[false].tolist()
+            stale_ns = time_ns - readings.age_ns[false] + int(bus_speed.stale_ns)
+            types = {"time_ns": np.int64, "vehicle": np.int32, "attack": np.int32}
+            self._recorder.table("can_induced", **types, since_ns=np.int64).append(
+                time_ns=time_ns,
+                vehicle=sent.sender[rows[false]],
+                attack=[None if each < 0 else each for each in forger],
+                since_ns=np.minimum(time_ns, stale_ns),
+            )
+        seen = ~np.isnan(readings.speed)
+        velocity = readings.speed[seen, None] * sent.truth[rows[seen], HEADING]
+        sent.claim[rows[seen], VELOCITY] = velocity
+
     def _account(self, sent: Beacons) -> None:
         self._sent += len(sent)
         self._sent_by_label += np.bincount(sent.label, minlength=len(LABELS))
@@ -119,16 +143,3 @@ class Beaconing:
         if self._table and self._unwritten:
             self._table.append(**Beacons.joined(self._unwritten).columns())
             self._unwritten.clear()
-
-
-def _take_speed_from_bus(sent: Beacons, bus_speed: "BusSpeed") -> None:
-    """Claim the speed last seen on the bus, along the direction of travel."""
-    rows = np.flatnonzero(np.isin(sent.sender, bus_speed.vehicles))
-    if not len(rows):
-        return
-    readings = bus_speed.at(sent.sender[rows], sent.time_ns[rows])
-    wrong = np.abs(readings.speed - np.hypot(*sent.truth[rows, VELOCITY].T)) > _STALE_TOLERANCE
-    sent.label[rows[readings.forged | (readings.stale & wrong)]] = CAN_INDUCED
-    seen = ~np.isnan(readings.speed)
-    velocity = readings.speed[seen, None] * sent.truth[rows[seen], HEADING]
-    sent.claim[rows[seen], VELOCITY] = velocity

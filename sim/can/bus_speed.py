@@ -22,6 +22,8 @@ class SpeedReadings:
     stale: NDArray[np.bool_]
     """It is more than three periods old."""
     age_ns: NDArray[np.int64]
+    campaign: NDArray[np.int16]
+    """The attack that forged it, or `NO_CAMPAIGN`."""
 
 
 class BusSpeed:
@@ -36,7 +38,7 @@ class BusSpeed:
         self._gain = unit_factor(source.follows, signal.unit)[0] * source.scale
         pages = {page for other in message.signals.values() for page in other.pages if page.mask}
         turns = len(pages) if signal.pages[0].mask else 1
-        self._stale_ns = _PERIODS_UNTIL_STALE * message.period_ns * turns
+        self.stale_ns = _PERIODS_UNTIL_STALE * message.period_ns * turns
 
     def update(self, traffic: Traffic, start_ns: int, end_ns: int) -> None:
         self._watch.update(traffic, start_ns, end_ns)
@@ -46,5 +48,6 @@ class BusSpeed:
         places = self._by_number[np.searchsorted(self.vehicles, vehicle, sorter=self._by_number)]
         read = self._watch.at(places, time_ns)
         age_ns = time_ns - read.time_ns
-        stale = (age_ns > self._stale_ns) & ~np.isnan(read.value)
-        return SpeedReadings((read.value - self._offset) / self._gain, read.forged, stale, age_ns)
+        stale = (age_ns > self.stale_ns) & ~np.isnan(read.value)
+        speed = (read.value - self._offset) / self._gain
+        return SpeedReadings(speed, read.forged, stale, age_ns, read.campaign)

@@ -9,7 +9,7 @@ from sim.can.car import Message
 from sim.can.engine.payloads import read_all
 from sim.can.engine.records import FIELD
 from sim.can.engine.tables import place, table
-from sim.can.frames import ERROR_FRAME, EXTENDED, REMOTE, Traffic
+from sim.can.frames import ERROR_FRAME, EXTENDED, NO_CAMPAIGN, REMOTE, Traffic
 from sim.can.signals import Signal
 
 
@@ -21,6 +21,8 @@ class Readings:
     time_ns: NDArray[np.int64]
     value: NDArray[np.float64]
     forged: NDArray[np.bool_]
+    campaign: NDArray[np.int16]
+    """The attack that forged it, or `NO_CAMPAIGN`."""
 
 
 class SignalReader:
@@ -48,7 +50,8 @@ class SignalReader:
         values = self.decode(frames.data[rows].view(np.uint64))
         rows, values = rows[np.isfinite(values)], values[np.isfinite(values)]
         vehicle = np.searchsorted(traffic.offsets, rows, "right") - 1
-        return Readings(vehicle, frames.time_ns[rows], values, frames.label[rows] != 0)
+        forged = frames.label[rows] != 0
+        return Readings(vehicle, frames.time_ns[rows], values, forged, traffic.campaign[rows])
 
 
 class Watch:
@@ -62,6 +65,7 @@ class Watch:
             np.full(vehicles, -1),
             np.full(vehicles, np.nan),
             np.zeros(vehicles, np.bool_),
+            np.full(vehicles, NO_CAMPAIGN, np.int16),
         )
         self._start_ns, self._stride = 0, 2
 
@@ -69,10 +73,7 @@ class Watch:
         old, new = self.at(self._everyone, self._start_ns + self._stride), self.reader.read(traffic)
         firsts = np.searchsorted(new.vehicle, self._everyone)
         self._known = Readings(
-            np.insert(new.vehicle, firsts, old.vehicle),
-            np.insert(new.time_ns, firsts, old.time_ns),
-            np.insert(new.value, firsts, old.value),
-            np.insert(new.forged, firsts, old.forged),
+            *(np.insert(column, firsts, getattr(old, name)) for name, column in vars(new).items())
         )
         self._start_ns, self._stride = start_ns, end_ns - start_ns + 2
 
@@ -81,7 +82,7 @@ class Watch:
         known = self._known
         keys = self._key(known.vehicle, known.time_ns)
         rows = np.searchsorted(keys, self._key(vehicle, time_ns), "right") - 1
-        return Readings(vehicle, known.time_ns[rows], known.value[rows], known.forged[rows])
+        return Readings(*(column[rows] for column in vars(known).values()))
 
     def _key(
         self, vehicle: NDArray[np.int64], time_ns: NDArray[np.int64] | int

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from foundation.units import SECOND
 from sim.replay import extracts
 from sim.replay.theme import BLUE, GREEN, INK, ORANGE, PURPLE, TEMPLATE, VERMILION
 from sim.results.folder import Run
-from sim.results.outcomes import beacon_suspects, whom, with_last_attack
+from sim.results.outcomes import accusations, whom
 from sim.results.privacy import epsilon_text
 
 Figure = dict[str, Any]
@@ -99,16 +100,19 @@ def timeline(run: Run) -> Figure:
         }
     ]
     on_bus = attacks.filter(pl.col("kind").str.starts_with("can."))
-    on_air = attacks.join(beacon_suspects(run), on=["attack", "vehicle"], how="semi")
-    kinds = (
-        (extracts.alerts(run), on_bus, "CAN alert", "diamond", ORANGE),
-        (extracts.timed(run, "flags"), on_air, "sender flagged", "circle", PURPLE),
-        (extracts.timed(run, "revocations"), on_air, "revoked", "x", INK),
+    flags, revocations = (
+        accusations(run, name).with_columns(time_s=pl.col("time_ns") / SECOND)
+        for name in ("flags", "revocations")
     )
-    for events, causes, name, symbol, colour in kinds:
+    kinds = (
+        (extracts.alerts(run), "CAN alert", "diamond", ORANGE),
+        (flags, "sender flagged", "circle", PURPLE),
+        (revocations, "revoked", "x", INK),
+    )
+    for events, name, symbol, colour in kinds:
         if events.is_empty():
             continue
-        placed = _on_rows(events, causes, len(rows))
+        placed = _on_rows(events, on_bus, len(rows))
         verdicts = placed["verdict"] if "verdict" in placed.columns else [name] * len(placed)
         traces.append(
             {
@@ -223,16 +227,23 @@ def confusion_matrices(run: Run) -> list[Figure]:
 
 
 def _on_rows(events: pl.DataFrame, attacks: pl.DataFrame, spare_row: int) -> pl.DataFrame:
-    """Give each event the row of its attack: the one that it names, or else the last begun."""
+    """Give each event the row of its attack. An older run's alert gets the last one begun."""
     mistaken = pl.col("honest") if "honest" in events.columns else pl.col("outcome") == "false"
     row = pl.when(~mistaken).then("attack").fill_null(spare_row)
-    blamed = events if "attack" in events.columns else with_last_attack(events, attacks, "s")
+    blamed = events if "attack" in events.columns else _with_last_attack(events, attacks)
     placed = blamed.with_columns(row=row)
     if len(placed) <= _MOST_MARKERS:
         return placed
     # Markers that would cover each other are drawn once.
     pixel = (pl.col("time_s") / pl.col("time_s").max() * 200).floor()
     return placed.filter(pl.struct("row", pixel).is_first_distinct())
+
+
+def _with_last_attack(events: pl.DataFrame, attacks: pl.DataFrame) -> pl.DataFrame:
+    begun = attacks.select("vehicle", "attack", "start_s").sort("start_s")
+    return events.sort("time_s").join_asof(
+        begun, left_on="time_s", right_on="start_s", by="vehicle", check_sortedness=False
+    )
 
 
 def _xy(x: np.ndarray, y: np.ndarray) -> dict[str, Any]:

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from foundation.units import SECOND
 from sim.beacons.messages import CAN_INDUCED, NORMAL
 from sim.results.folder import Run
 
 _SAME_VICTIM = ["attack", "vehicle"]
+_LIE_SHOWS_NS = 11 * SECOND  # The longest window of a beacon detector, at 1 Hz.
 _BEACON_STAGES = {"flagged": "flags", "revoked": "revocations"}
 
 
@@ -40,7 +42,7 @@ def outcomes(run: Run) -> list[AttackOutcome]:
         delays["CAN alarm"] = run.table("can_attacks")
     v2x = run.summary["v2x"]
     watched = {"flagged": v2x["accuracy"] is not None, "revoked": bool(v2x["revocation"])}
-    lies = _first_lies(run)
+    lies = _lies(run)
     for stage, table in _BEACON_STAGES.items():
         if watched[stage]:
             delays[stage] = _delays(run, table, lies)
@@ -68,55 +70,66 @@ def carried_attacks(run: Run) -> pl.DataFrame:
     return planned.drop("start_ns").join(carried, on=_SAME_VICTIM, maintain_order="left")
 
 
-def beacon_suspects(run: Run) -> pl.DataFrame:
-    """The rows of `attacks` that a flag can be due to; the last of them begun is its cause.
+def accusations(run: Run, table: str) -> pl.DataFrame:
+    """`flags` or `revocations`, each with the `attack` that it is due to and when that first lied.
 
-    A bus attack that starts while the vehicle already lies in its beacons takes no credit.
+    Of the attacks that made the vehicle lie lately, it is the one that the verdict names, or else
+    the one that began last. A revocation goes with the flag before it.
     """
-    attacks, lying = run.table("attacks"), pl.col("kind").str.starts_with("v2x.")
-    lies = attacks.filter(lying).select("vehicle", since="start_ns", until="end_ns")
-    masked = pl.col("start_ns").is_between("since", "until", closed="left").fill_null(False)
-    return attacks.join(lies, on="vehicle", how="left").filter(lying | ~masked)
-
-
-def with_last_attack(events: pl.DataFrame, attacks: pl.DataFrame, unit: str) -> pl.DataFrame:
-    """Events in time order, each with the last attack begun on its vehicle. Times end in `unit`."""
-    time, start = f"time_{unit}", f"start_{unit}"
-    return events.sort(time).join_asof(
-        attacks.select("vehicle", "attack", start).sort(start),
-        left_on=time,
-        right_on=start,
-        by="vehicle",
-        check_sortedness=False,
+    events = run.table(table).with_row_index("event")
+    deserved = events.filter(~pl.col("honest")).join(_lies(run), on="vehicle")
+    if table == "flags":
+        favoured = pl.col("kind") == "v2x." + pl.col("verdict")
+    else:
+        flags = accusations(run, "flags").select("vehicle", flagged="attack", flag_ns="time_ns")
+        deserved = deserved.join(flags, on="vehicle", how="left")
+        favoured = (pl.col("attack") == pl.col("flagged")) & (
+            pl.col("flag_ns") <= pl.col("time_ns")
+        )
+    lately = pl.col("time_ns") <= pl.col("last_ns") + _LIE_SHOWS_NS
+    blamed = (
+        deserved.filter(pl.col("lie_ns") <= pl.col("time_ns"))
+        .sort(favoured.fill_null(False), lately, "lie_ns")
+        .group_by("event")
+        .agg(pl.col("attack", "lie_ns").last())
     )
+    return events.join(blamed, on="event", how="left", maintain_order="left").drop("event")
 
 
 def whom(vehicles: Sequence[str]) -> str:
     return vehicles[0] if len(vehicles) == 1 else f"{len(vehicles):,} vehicles"
 
 
-def _first_lies(run: Run) -> pl.DataFrame:
-    """For each attack and vehicle, the first false beacon that the attack made it send."""
-    attacks, lying = run.table("attacks"), pl.col("kind").str.starts_with("v2x.")
-    false = run.scan("beacons").filter(pl.col("label") != NORMAL)
-    induced, first = pl.col("label") == CAN_INDUCED, pl.min("time_ns").alias("lie_ns")
-    forged = false.filter(~induced).group_by("vehicle").agg(first).collect()
-    from_bus = false.filter(induced).select("vehicle", "time_ns").collect()
-    blamed = with_last_attack(from_bus, attacks.filter(~lying), "ns").drop_nulls("attack")
-    return pl.concat(
-        [
-            attacks.filter(lying).join(forged, on="vehicle").select(*_SAME_VICTIM, "lie_ns"),
-            blamed.group_by(_SAME_VICTIM).agg(first),
-        ]
+def _lies(run: Run) -> pl.DataFrame:
+    """For each attack and vehicle, the first and last false beacon that the attack made it send."""
+    attacks, time = run.table("attacks").select(*_SAME_VICTIM, "kind"), pl.col("time_ns")
+    span = {"lie_ns": time.min(), "last_ns": time.max()}
+    false = run.scan("beacons").filter(~pl.col("label").is_in([NORMAL, CAN_INDUCED]))
+    forged = false.group_by("vehicle").agg(**span).collect()
+    on_air = attacks.filter(pl.col("kind").str.starts_with("v2x.")).join(forged, on="vehicle")
+    from_bus = attacks.join(_induced(run).group_by(_SAME_VICTIM).agg(**span), on=_SAME_VICTIM)
+    return pl.concat([on_air, from_bus])
+
+
+def _induced(run: Run) -> pl.DataFrame:
+    """Beacons that a bus made false. A stale speed is due to the newest attack at the time."""
+    if "can_induced" in run.tables:
+        beacons = run.table("can_induced")
+    else:  # There were none, or the first release did not record their attacks.
+        labelled = run.scan("beacons").filter(label=CAN_INDUCED).select("time_ns", "vehicle")
+        beacons = labelled.with_columns(attack=pl.lit(None, pl.Int32), since_ns="time_ns").collect()
+    stale = beacons.filter(pl.col("attack").is_null()).drop("attack")
+    under_way = stale.join(carried_attacks(run), on="vehicle").filter(
+        pl.col("since_ns").is_between("start_ns", pl.col("end_ns") + _LIE_SHOWS_NS)
     )
+    still = pl.col("since_ns") <= pl.col("end_ns")
+    starved = under_way.sort(still, "start_ns").unique(["vehicle", "time_ns"], keep="last")
+    columns = (*_SAME_VICTIM, "time_ns")
+    return pl.concat([beacons.drop_nulls("attack").select(columns), starved.select(columns)])
 
 
 def _delays(run: Run, table: str, lies: pl.DataFrame) -> pl.DataFrame:
     """The rows of `lies`, each with the time to the first such event that it caused, or null."""
-    deserved = run.table(table).filter(~pl.col("honest")).select("vehicle", "time_ns")
-    suspects = beacon_suspects(run).select(_SAME_VICTIM).join(lies, on=_SAME_VICTIM)
-    blamed = with_last_attack(deserved, suspects.rename({"lie_ns": "start_ns"}), "ns")
-    first = blamed.group_by(_SAME_VICTIM).agg(
-        delay_ns=(pl.col("time_ns") - pl.col("start_ns")).min()
-    )
+    delay = (pl.col("time_ns") - pl.col("lie_ns")).min()
+    first = accusations(run, table).group_by(_SAME_VICTIM).agg(delay_ns=delay)
     return lies.join(first, on=_SAME_VICTIM, how="left")

@@ -37,6 +37,12 @@ def test_an_error_on_tuned_foldings_is_never_called_held_out(capsys, tmp_path):
     assert list(printed(capsys, estimate, "sedan", accelerator=board)["expected_error"]) == ["fpga"]
 
 
+def test_a_released_copy_of_the_fpga_board_has_no_held_out_error_either(shared, capsys):
+    board = str(shared / "released/b28d532/board.yaml")
+    found = printed(capsys, estimate, "sedan", accelerator=board)
+    assert found["expected_error"] == {} and len(found["tuned_error"]) == 4
+
+
 def test_a_saved_folding_gives_the_same_estimate(capsys, tmp_path):
     path = tmp_path / "folding.yaml"
     first = printed(capsys, estimate, "sa-pruned", latency="45us", save_folding=path)

@@ -7,6 +7,7 @@ from commands.run_output import print_run
 from scenarios import open_run, run, sweep
 from sim.replay.figures import timeline
 from sim.results.headlines import headlines
+from sim.results.outcomes import outcomes
 
 SECOND = 10**9
 ONE_CAR = "duration: 8 s\nvehicles: [{name: car, can: {detector: %s}}]\nattacks:\n"
@@ -51,6 +52,39 @@ def test_a_missed_attack_takes_no_other_attacks_alarm(simulate, missed, detector
     assert result.summary["can"]["attacks_late"] == 0
     [marks] = (trace for trace in timeline(result)["data"] if trace["name"] == "CAN alert")
     assert marks["y"][0] == 1
+
+
+@pytest.mark.parametrize("caught", ["can.bus_off, id: 0x43F", "can.replay"])
+def test_a_missed_attack_takes_nothing_from_one_that_the_rules_have_no_word_for(simulate, caught):
+    earlier = f"{{kind: {caught}, target: car, start: 2 s, duration: 4 s}}"
+    result = simulate(ONE_CAR % "rules" + f"  - {earlier}\n  - {DRIFT.replace('1 s', '3 s')}\n")
+    assert result.table("can_attacks").sort("attack")["delay_ns"].is_null().to_list() == [
+        False,
+        True,
+    ]
+
+
+def test_a_flag_belongs_to_the_attack_that_made_the_beacons_false(simulate):
+    forged = "kind: can.spoof, duration: 15 s, signal: Engine.VehicleSpeed, value: 150"
+    result = simulate(f"""
+duration: 30 s
+roads: {{ring: {{length: 300 m}}}}
+vehicles: [{{name: car, count: 6, can: {{beacon_speed: Engine.VehicleSpeed, detector: null}}}}]
+beacons: {{detector: kinematic, use_map: false, revocation: {{quorum: 3}}}}
+attacks:
+  - {{kind: v2x.constant_position_offset, target: car/0, start: 2 s}}
+  - {{{forged}, target: car/0, start: 15 s}}
+  - {{{forged}, target: car/1, start: 10 s}}
+  - {{kind: can.suspension, target: car/1, start: 12 s, duration: 1 s, id: 0x43F}}
+  - {{kind: can.suspension, target: car/2, start: 1 s, id: 0x316}}
+  - {{kind: can.drift, target: car/2, start: 2 s, signal: Transmission.Gear, by: 1}}
+""")
+    found = outcomes(result)
+    for stage in ("flagged", "revoked"):
+        caught = [each.stages[stage].vehicles if stage in each.stages else None for each in found]
+        assert caught == [0, 1, 1, None, 1, None]
+    [marks] = (trace for trace in timeline(result)["data"] if trace["name"] == "sender flagged")
+    assert sorted(marks["y"]) == [1, 2, 4]
 
 
 def test_two_attacks_of_one_kind_are_told_apart_by_their_frames(simulate):

@@ -24,16 +24,26 @@ ATTACK = np.dtype(
         (name, np.int64)
         for name in (
             *("stream", "start_ns", "end_ns", "label", "index"),
-            *("windows", "seen_ns", "alarming", "filled_ns", "started_ns", "alarm_ns"),
+            *("windows", "seen_ns", "alarming", "waited", "filled_ns", "started_ns", "alarm_ns"),
         )
     ]
 )
 """`windows` hold it; the last of them did until `seen_ns`, and was `alarming` or not. The last
-three are about its first alarm: the window's end, its inference's start, and that one's end."""
+four are about its first alarm: the windows up to it, that window's end,
+its inference's start, and that one's end."""
 
 _LONGEST_QUEUED_NS = 10 * SECOND  # How long after its end an attack's frames are looked for.
 _INJECTED = int(Label.INJECTED)
 _BUS_OFF, _SUSPENSION = int(Label.BUS_OFF), int(Label.SUSPENSION)
+_LOOKS_LIKE = np.full(256, -1)
+"""For each label, the other that leaves the same marks. A detector may have one word for both."""
+for _one, _other in (
+    (Label.SUSPENSION, Label.BUS_OFF),
+    (Label.SPOOF, Label.REPLAY),
+    (Label.MASQUERADE, Label.DRIFT),
+    (Label.DOS, Label.FUZZY),
+):
+    _LOOKS_LIKE[_one], _LOOKS_LIKE[_other] = _other, _one
 
 
 class Blame(NamedTuple):
@@ -45,7 +55,7 @@ class Blame(NamedTuple):
 
 def attack_spans(rows: Sequence[tuple[int, int, int, int, int]]) -> NDArray[Any]:
     """Attacks not yet seen by a detector, from (stream, start_ns, end_ns, label, index)."""
-    return np.array([(*row, 0, NEVER, 0, NEVER, NEVER, NEVER) for row in rows], ATTACK)
+    return np.array([(*row, 0, NEVER, 0, 0, NEVER, NEVER, NEVER) for row in rows], ATTACK)
 
 
 def blame(attacks: NDArray[Any], truth: Truth, named: NDArray[np.uint8]) -> Blame:
@@ -79,6 +89,8 @@ def _rank(attack: Any, named: int, holds: bool, ended: bool) -> int:
     if not (holds or attack["alarming"]):
         return 0
     if named == attack["label"]:
+        return 5 + (holds or ended)
+    if _LOOKS_LIKE[named] == attack["label"]:
         return 3 + (holds or ended)
     if holds or not ended:
         return int(holds)

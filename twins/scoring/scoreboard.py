@@ -20,15 +20,23 @@ from sim.can.logs.labels import kind_of
 from twins.can_ids.runtime.monitor import Judged
 from twins.detection.metrics import class_scores, detection_scores, ratio
 from twins.scoring.attribution import GRACE_NS, NO_ATTACK, attack_spans, blame
-from twins.scoring.chance import Background, explained_by_chance
+from twins.scoring.chance import Background, is_chance
 from twins.scoring.window_truth import NEVER, Truth
 
 _UNLABELLED = int(Label.UNLABELLED)
 _LONGEST_GAP_NS = 10 * GRACE_NS  # A longer pause between windows is not driving time.
 
+_LINGERS_NS = 11 * SECOND  # `sedan-plus` remembers a forged value for up to ten seconds.
+
+_CLEAN, _CALM = range(2)
 _STREAM = np.dtype(
-    [(name, np.int64) for name in ("attacked_ns", "seen_ns", "alarming", *Background._fields)]
+    [
+        ("attacked_ns", np.int64),
+        ("seen_ns", np.int64),
+        *((name, np.int64, 2) for name in ("alarming", *Background._fields)),
+    ]
 )
+"""The counts are of all clean windows, and of those that no attack came shortly before."""
 
 
 class AlarmOutcome(IntEnum):
@@ -48,7 +56,11 @@ class Scored(NamedTuple):
 
 
 class Scoreboard:
-    def __init__(self, verdicts: Sequence[str], streams: int, attacks: NDArray[Any]) -> None:
+    def __init__(
+        self, verdicts: Sequence[str], streams: int, attacks: NDArray[Any], learnt_ns: int = NEVER
+    ) -> None:
+        """Until `learnt_ns` the detector judges what it learnt from, which shows no chance."""
+        self._learnt_ns = learnt_ns
         self.verdicts = tuple(verdicts)
         self._attacks = attack_spans([])
         self._named = np.zeros((0, len(verdicts)), np.int64)
@@ -60,7 +72,8 @@ class Scoreboard:
         kinds = (kind_of(verdict).upper() for verdict in verdicts)
         labels = [Label.__members__.get(kind, Label.INJECTED) for kind in kinds]
         self._label_named = np.array(labels, np.uint8)
-        self._clean_ns = 0
+        self._clean = np.zeros(2, np.int64)
+        """The windows in which an alarm would have been false, and their time."""
         self.expect(attacks)
 
     def expect(self, attacks: NDArray[Any]) -> None:
@@ -76,9 +89,10 @@ class Scoreboard:
         """Count windows, each stream's in time order, and return what their verdicts were worth."""
         place, held = blame(self._attacks, truth, self._label_named[judged.verdict])
         outcome = np.zeros(len(truth.stream), np.uint8)
-        self._clean_ns += _score(
+        self._clean += _score(
             truth.stream, truth.last_ns, truth.label, truth.attacked_ns, *judged, place, held,
             self._attacks, self._streams, self._named, self._confusion, self._dropped, outcome,
+            self._learnt_ns,
         )  # fmt: skip
         self._outcomes += np.bincount(outcome, minlength=len(AlarmOutcome))
         index, blamed = np.full(len(place), NO_ATTACK), np.flatnonzero(place != NO_ATTACK)
@@ -106,22 +120,24 @@ class Scoreboard:
             "attacks_by_chance": sum(attack["by_chance"] for attack in attacks),
             "aftermath_alarms": int(self._outcomes[AlarmOutcome.AFTERMATH]),
             "false_alarms": int(self._outcomes[AlarmOutcome.FALSE]),
-            "clean_windows": int(self._confusion[Label.NORMAL].sum()),
-            "clean_s": self._clean_ns / SECOND,
+            "clean_windows": int(self._clean[0]),
+            "clean_s": int(self._clean[1]) / SECOND,
         }
 
     def attacks(self) -> list[dict[str, Any]]:
         """One entry an attack. A late first alarm still has its delay, but is no detection."""
-        own = self._streams[list(Background._fields)]
-        pooled = Background(*(int(own[name].sum()) for name in Background._fields))
+        counts = np.stack([self._streams[name] for name in Background._fields], axis=-1)
+        pooled = [Background(*row) for row in counts.sum(axis=0).tolist()]
         entries = []
         for attack, named in zip(self._attacks.tolist(), self._named[:, 1:], strict=True):
-            stream, start, end, label, index, windows, _, _, filled, started, alarm = attack
+            stream, start, end, label, index, windows, _, _, waited, filled, started, alarm = attack
             hits = int(named.sum())
             # One car's ECU phases can give it far more false alarms than its group has.
-            by_chance = hits > 0 and any(
-                explained_by_chance(hits, windows, background)
-                for background in (pooled, Background(*own[stream].item()))
+            waited = waited if alarm - start <= GRACE_NS else None
+            own = [Background(*row) for row in counts[stream].tolist()]
+            by_chance = hits > 0 and (
+                is_chance(hits, windows, waited, *pooled)
+                or (own[_CALM].alarms > 0 and is_chance(hits, windows, waited, *own))
             )
             noticed = hits > 0 and not by_chance
             delays = {
@@ -182,7 +198,7 @@ class Scoreboard:
         return {
             **self.counts(),
             "false_alarms_per_hour": ratio(
-                int(self._outcomes[AlarmOutcome.FALSE]), self._clean_ns / HOUR
+                int(self._outcomes[AlarmOutcome.FALSE]), int(self._clean[1]) / HOUR
             ),
             "accuracy": int(square.trace() + vague[1:].sum()) / int(table.sum()),
             "detection": detection_scores(table),
@@ -211,9 +227,10 @@ def _score(
     confusion: NDArray[np.int64],
     dropped: NDArray[np.int64],
     outcome: NDArray[np.uint8],
-) -> int:
-    """Returns the time that the clean, judged windows added."""
-    clean_ns = 0
+    learnt_ns: int,
+) -> tuple[int, int]:
+    """Returns the windows in which an alarm would have been false, and their time."""
+    clean = clean_ns = 0
     for window in range(len(stream)):
         own, done, place = streams[stream[window]], done_ns[window], blamed[window]
         own["attacked_ns"] = max(own["attacked_ns"], attacked_ns[window])
@@ -223,6 +240,8 @@ def _score(
             continue
         confusion[label[window], verdict[window]] += 1
         alarm = verdict[window] != 0
+        if held[window] and attacks[place]["alarm_ns"] == NEVER:
+            attacks[place]["waited"] += 1
         if alarm and held[window]:
             attack = attacks[place]
             named[place, verdict[window]] += 1
@@ -230,8 +249,6 @@ def _score(
                 attack["filled_ns"], attack["started_ns"] = last_ns[window], start_ns[window]
                 attack["alarm_ns"] = done
 
-        if label[window] == 0 and since <= _LONGEST_GAP_NS:
-            clean_ns += since
         if attacked_ns[window] != NEVER:
             worth = _ATTACK
         elif label[window] == _UNLABELLED:
@@ -240,10 +257,15 @@ def _score(
             worth = _AFTERMATH
         else:
             worth = _FALSE
-            own["windows"] += 1
-            own["alarms"] += alarm
-            own["runs"] += alarm and not own["alarming"]
-            own["alarming"] = alarm
+            clean += 1
+            clean_ns += since if since <= _LONGEST_GAP_NS else 0
         if alarm:
             outcome[window] = worth
-    return clean_ns
+        if label[window] == 0 and last_ns[window] > learnt_ns:
+            calm = last_ns[window] > own["attacked_ns"] + _LINGERS_NS
+            for kind in range(_CALM + 1 if calm else _CLEAN + 1):
+                own["windows"][kind] += 1
+                own["alarms"][kind] += alarm
+                own["runs"][kind] += alarm and not own["alarming"][kind]
+                own["alarming"][kind] = alarm
+    return clean, clean_ns

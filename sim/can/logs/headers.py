@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 from foundation.errors import InputError
 from foundation.streams import plain_name
@@ -45,7 +46,11 @@ def refuse_whole_times(log_file: LogFile, above: int, separator: str, column: in
     times = [(line, cells[column]) for line, cells in rows if any(cells[column : column + 1])]
     whole = {int(time) for _, time in times if re.fullmatch(r"[0-9]{1,20}", time)}
     decimals = any(re.search(r"\d[.,]\d", time) for _, time in times)
-    if len(whole) > 1 and not decimals and max(whole) not in _UNIX_SECONDS:
+    if len(whole) < 2 or decimals:
+        return
+    # A bus carries many frames in each second, which ticks of a like size would skip.
+    steps = [later - earlier for earlier, later in pairwise(sorted(whole))]
+    if max(whole) not in _UNIX_SECONDS or (min(steps) > 1 and len(whole) > len(times) / 2):
         raise InputError(
             f"the times are whole numbers, such as {max(whole)}, and their unit is not known; "
             "write them in seconds, with a decimal point",

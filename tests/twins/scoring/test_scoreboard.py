@@ -73,8 +73,8 @@ def test_alarms_are_detections_aftermath_or_false(batch):
         "attacks_by_chance": 0,
         "aftermath_alarms": 2,
         "false_alarms": 3,
-        "clean_windows": 212,
-        "clean_s": 211 * 0.025,
+        "clean_windows": 209,
+        "clean_s": pytest.approx(208 * 0.025),
     }
     (attack,) = board.attacks()
     parts = [attack[part] for part in ("fill_ns", "queueing_ns", "inference_ns")]
@@ -114,6 +114,8 @@ def test_an_alarm_before_the_attack_does_not_detect_it():
         ("111111111111........", (0, 250, Label.DOS), (200, 500, Label.DRIFT), [25, None]),
         ("1111111111..........", (0, 200, Label.DOS), (200, 500, Label.DRIFT), [25, None]),
         ("1111111122..........", (0, 200, Label.DOS), (200, 500, Label.DRIFT), [25, None]),
+        # `spoof` is the nearest word for a replay.
+        ("222222222222........", (0, 300, Label.REPLAY), (200, 500, Label.DRIFT), [25, None]),
         # A missed attack has no aftermath.
         ("........2222........", (0, 200, Label.DRIFT), (200, 300, Label.REPLAY), [None, 25]),
         # A replay that ends as a flood begins, in the middle of a window.
@@ -162,6 +164,42 @@ def test_a_detector_that_always_alarms_detects_nothing():
     assert board.counts()["attacks_detected"] == 0
 
 
+def test_hits_count_only_against_enough_clean_time():
+    now_and_then = ("1" + "." * 32) * 20
+    brief, long = (
+        play("." * clean + now_and_then, (clean * 25 * MS, 10**12)) for clean in (20, 2000)
+    )
+    assert (brief[0].counts()["attacks_by_chance"], long[0].counts()["attacks_detected"]) == (1, 1)
+
+
+def test_one_prompt_alarm_from_a_quiet_detector_is_a_detection_but_a_stray_one_is_not():
+    prompt, stray = (
+        play("." * (400 + wait) + "1" + "." * (400 - wait), (400 * 25 * MS, 10**12))[0].counts()
+        for wait in (0, 200)
+    )
+    assert (prompt["attacks_detected"], stray["attacks_by_chance"]) == (1, 1)
+
+
+def test_alarms_between_a_sparse_attacks_frames_show_chance_though_none_is_false():
+    frames = FrameTruth(np.arange(400) * 25 * MS, np.tile(np.uint8([Label.SPOOF, 0, 0, 0]), 100))
+    places = np.arange(400)
+    truth = window_truth(frames, np.zeros_like(places), places, places, NO_OUTAGES)
+    for verdict, detected in ((np.ones(400, np.uint8), 0), (frames.label // Label.SPOOF, 1)):
+        board = Scoreboard(VERDICTS, 1, attack_spans([(0, 0, 10**12, Label.SPOOF, 0)]))
+        board.add(truth, Judged(verdict.astype(np.uint8), truth.last_ns, truth.last_ns))
+        counts = board.counts()
+        assert (counts["attacks_detected"], counts["false_alarms"], counts["clean_s"]) == (
+            detected,
+            0,
+            0,
+        )
+
+
+def test_alarms_that_linger_after_a_catch_do_not_undo_it():
+    board, *_ = play("." * 200 + "1" * 20 + "." * 300 + "1" * 300, (5000 * MS, 13_000 * MS))
+    assert (board.counts()["attacks_detected"], board.counts()["false_alarms"]) == (1, 296)
+
+
 def test_chance_is_judged_by_fishers_exact_test():
     rng, verdicts = np.random.default_rng(0), set()
     for windows, clean, alarms in rng.integers((1, 200, 1), (60, 2000, 30), (300, 3)).tolist():
@@ -190,7 +228,7 @@ def test_accuracy_asks_for_as_much_as_the_labels_tell():
 
 
 def test_false_alarms_an_hour_count_clean_time_only():
-    board, *_ = play("1111" + "." * 39 + "1", (0, 100 * MS))
+    board, *_ = play("1111" + "." * 43 + "1", (0, 100 * MS))
     assert board.metrics()["false_alarms_per_hour"] == pytest.approx(3600)
 
 

@@ -19,6 +19,7 @@ from twins.scoring.logs.attacks import LogAttacks
 from twins.scoring.logs.judging import Entrant, Recorded, Running
 from twins.scoring.logs.verdict_files import HEADER, read_verdicts
 from twins.scoring.logs.watched import LogSource, Watched
+from twins.scoring.window_truth import NEVER
 
 _MOST_FRAMES_LEARNT = 1_000_000
 _LEAST_NORMAL_NS = SECOND // 2
@@ -46,12 +47,14 @@ class Evaluation:
         self, name: str, normal: Sequence[Path] = (), any_car: bool = False
     ) -> Running | None:
         """None for one that must learn from attack-free traffic, if there is too little."""
-        detector = open_detector(name)
+        detector, learnt_ns = open_detector(name), NEVER
         if needs_normal_traffic(name):
             if not (clean := self._normal_traffic(name, normal)):
                 return None
             detector.learn([frames.on_the_wire() for frames in clean])
-        self._entrants.append(entrant := Running(name, detector, self._shift, self._attacks))
+            learnt_ns = NEVER if normal else int(clean[0].time_ns.max())
+        entrant = Running(name, detector, self._shift, self._attacks, learnt_ns)
+        self._entrants.append(entrant)
         if isinstance(detector, NetworkDetector) and not any_car:
             self._matches[entrant] = MatchCheck(detector.model.encoding)
         return entrant

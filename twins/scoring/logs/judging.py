@@ -16,7 +16,7 @@ from twins.scoring.logs.attacks import LogAttacks
 from twins.scoring.logs.verdict_files import VerdictFile, write_verdicts
 from twins.scoring.logs.watched import Chunk
 from twins.scoring.scoreboard import AlarmOutcome, Scoreboard
-from twins.scoring.window_truth import FrameTruth, window_truth
+from twins.scoring.window_truth import NEVER, FrameTruth, window_truth
 
 _MOST_ALERTS_LISTED = 100
 
@@ -26,10 +26,12 @@ Indices = NDArray[np.int64]
 class Entrant:
     """One detector's record on a log. Subclasses say how it comes by its verdicts."""
 
-    def __init__(self, name: str, verdicts: Sequence[str], attacks: LogAttacks) -> None:
+    def __init__(
+        self, name: str, verdicts: Sequence[str], attacks: LogAttacks, learnt_ns: int = NEVER
+    ) -> None:
         self.name = name
         self.notes: list[str] = []
-        self.scoreboard = Scoreboard(verdicts, 1, attacks.spans)
+        self.scoreboard = Scoreboard(verdicts, 1, attacks.spans, learnt_ns)
         self._attacks = attacks
         self._alerts = Alerts(verdicts, 1)
         self._listed: list[Any] = []
@@ -100,8 +102,10 @@ def _in_seconds(attack: dict[str, Any], origin_ns: int) -> dict[str, Any]:
 class Running(Entrant):
     """A detector of ours. Its verdicts come at the window's last frame: no device is modelled."""
 
-    def __init__(self, name: str, detector: CanDetector, shift: int, attacks: LogAttacks) -> None:
-        super().__init__(name, detector.verdicts, attacks)
+    def __init__(
+        self, name: str, detector: CanDetector, shift: int, attacks: LogAttacks, learnt_ns: int
+    ) -> None:
+        super().__init__(name, detector.verdicts, attacks, learnt_ns)
         self.out: IO[bytes] | None = None
         """Where its verdicts are written."""
         self._detector = detector

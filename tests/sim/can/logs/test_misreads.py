@@ -102,6 +102,8 @@ def test_a_header_that_agrees_loses_no_frame(read, above):
 def test_ticks_are_not_taken_for_seconds(read, header):
     with pytest.raises(InputError, match="whole numbers"):
         read(f"{header}1000000,1A0,1,11\n1010000,1A0,1,11\n")
+    with pytest.raises(InputError, match="whole numbers"):
+        read(f"{header}1000000000,1A0,1,11\n1000010000,1A0,1,11\n")
     assert len(read(f"{header}1597759320,1A0,1,11\n1597759321,1A0,1,11\n")) == 2
 
 
