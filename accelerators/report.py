@@ -9,7 +9,7 @@ from accelerators.estimate import Appraisal
 from accelerators.finn.folding import folding_file
 from accelerators.finn.fpga import Fpga
 from accelerators.shapes import Shapes
-from foundation.report import Report, Section
+from foundation.report import Findings, Section
 from foundation.units import MICROSECOND
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ _COST_COLUMNS = ("latency µs", "interval µs", "chip W", "board W", "energy µJ
 
 def estimate_report(
     name: str, shapes: Shapes, appraisals: Sequence[Appraisal], blocks: bool, drawn: bool
-) -> Report:
+) -> Findings:
     """Figures are by platform; with only one, they are also at the top level."""
     sections, costs = [], []
     for appraisal in appraisals:
@@ -40,7 +40,7 @@ def estimate_report(
     alone = next(iter(figures.values())) if len(figures) == 1 else {}
     weights = sum(layer.weights for layer in shapes.layers)
     title = f"{name}: {len(shapes.layers)} layers, {weights:,} weights"
-    return Report(title, sections, {"model": name, "weights": weights, **alone, **figures})
+    return Findings(title, sections, {"model": name, "weights": weights, **alone, **figures})
 
 
 def error_section(calibration: "Calibration") -> Section:

@@ -7,7 +7,7 @@ import typer
 
 from commands.output import AsJson, Force, messages, print_json, print_report
 from foundation.files import refuse_overwrite, replacing
-from foundation.report import Report, Section
+from foundation.report import Findings, Section
 
 
 def calibrate(
@@ -49,4 +49,4 @@ def calibrate(
         error_section(fit),
     ]
     source = measurements or "the pruned-BNN paper's Tables 8 to 11"
-    print_report(Report(f"{len(rows)} row{'s' * (len(rows) > 1)} from {source}", sections))
+    print_report(Findings(f"{len(rows)} row{'s' * (len(rows) > 1)} from {source}", sections))

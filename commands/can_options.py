@@ -8,7 +8,7 @@ import typer
 from commands.output import messages, print_json, print_report
 from foundation.errors import InputError
 from foundation.files import refuse_overwrite
-from foundation.report import Report
+from foundation.report import Findings
 
 if TYPE_CHECKING:
     from twins.can_ids.model import CanModel
@@ -55,7 +55,7 @@ def begin(out: Path, page: Path | None, force: bool) -> "Checkpoints":
 
 def conclude(
     model: "CanModel",
-    report: Report,
+    report: Findings,
     checkpoints: "Checkpoints",
     out: Path,
     page: Path | None,

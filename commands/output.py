@@ -12,7 +12,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table
 
-from foundation.report import Report
+from foundation.report import Findings
 
 
 def _note_namesake(name: str) -> str:
@@ -103,7 +103,7 @@ def use_plugins(paths: Iterable[Path] | None) -> None:
         load_plugins(paths)
 
 
-def print_report(report: Report) -> None:
+def print_report(report: Findings) -> None:
     console.print(report.title, style="bold")
     for section in report.sections:
         if section.rows:

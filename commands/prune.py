@@ -8,7 +8,7 @@ import typer
 
 from commands.can_options import Inputs, Out, Page, Spoofed, Twin, begin, conclude
 from commands.output import AsJson, Force, Overrides, Plugins, messages, use_plugins
-from foundation.report import Report, Section
+from foundation.report import Findings, Section
 
 
 def prune(
@@ -64,4 +64,4 @@ def prune(
         "pruned": after,
     }
     sections = [cuts_section(cuts), comparison, *score_sections(after, setup.held_out)]
-    conclude(model, Report(f"Pruning {name}", sections, figures), checkpoints, out, page, as_json)
+    conclude(model, Findings(f"Pruning {name}", sections, figures), checkpoints, out, page, as_json)

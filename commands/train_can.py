@@ -7,7 +7,7 @@ import typer
 
 from commands.can_options import Inputs, Out, Page, Spoofed, Twin, begin, conclude
 from commands.output import AsJson, Force, Overrides, Plugins, messages, use_plugins
-from foundation.report import Report
+from foundation.report import Findings
 
 
 def train_can(
@@ -40,5 +40,5 @@ def train_can(
 
     model, context = train(setup.source, setup.recipe, setup.seed, checkpoints, messages.print)
     figures = scores(model, context.splits.test)
-    report = Report(f"CAN detector {out.name}", score_sections(figures, setup.held_out), figures)
+    report = Findings(f"CAN detector {out.name}", score_sections(figures, setup.held_out), figures)
     conclude(model, report, checkpoints, out, page, as_json)

@@ -4,10 +4,12 @@ Code comes only from an installed package's entry points or from a file named by
 """
 
 import runpy
+import sys
 import traceback
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from importlib.metadata import EntryPoints, entry_points
 from importlib.util import find_spec
 from pathlib import Path
@@ -81,6 +83,8 @@ class Registry(Mapping[str, Entry]):
         self._base, self.instances = base, instances
         self.loaded: dict[str, Entry] = {}
         self.files: dict[str, str] = {}
+        self.reserved: set[str] = set()
+        """Names that stand for bundled files, wherever an entry can be named."""
         _REGISTRIES.append(self)
 
     @property
@@ -116,7 +120,9 @@ class Registry(Mapping[str, Entry]):
     def __contains__(self, name: object) -> bool:
         if name in self.built_in or name in self.loaded:
             return True
-        if not isinstance(name, str) or name not in self._entry_points().names:
+        if not isinstance(name, str) or name in self.reserved:
+            return False
+        if name not in self._entry_points().names:
             return False
         # Only running an entry of a shared table shows whose it is.
         return len(_sharing(self.table)) == 1 or super().__contains__(name)
@@ -129,7 +135,7 @@ class Registry(Mapping[str, Entry]):
         return sum(1 for _ in self)
 
     def _entry_points(self) -> EntryPoints:
-        return entry_points(group=f"fleet_twin.{self.table.lower()}")
+        return _installed(f"fleet_twin.{self.table.lower()}", tuple(sys.path))
 
     def _install(self, name: str) -> None:
         point = self._entry_points()[name]
@@ -172,6 +178,12 @@ def files_behind(names: Collection[str]) -> list[Path]:
     return list(dict.fromkeys(filter(None, (each.file_of(name) for each, name in used))))
 
 
+@cache
+def _installed(group: str, path: tuple[str, ...]) -> EntryPoints:
+    """Looking reads every installed package's metadata, so it is done once for each `sys.path`."""
+    return entry_points(group=group)
+
+
 def _run(file: str, path: Path) -> dict[str, Any]:
     try:
         return runpy.run_path(file, run_name="fleet_twin_plugin")
@@ -193,7 +205,7 @@ def _home_of(table: str, name: object, entry: object, file: Path | str | None) -
         members = "instances" if registries[0].instances else "subclasses"
         wanted = f"{members} of {bases}" if bases else "classes or functions"
         raise InputError(f"{table} must be a dict of names and {wanted}, unlike {name!r}", file)
-    if name in home.built_in:
+    if name in home.built_in or name in home.reserved:
         raise InputError(f"{table}: {name!r} is built in; choose another name", file)
     return home
 

@@ -17,7 +17,7 @@ class Section:
 
 
 @dataclass(frozen=True)
-class Report:
+class Findings:
     title: str
     sections: Sequence[Section]
     figures: dict[str, Any] = field(default_factory=dict)

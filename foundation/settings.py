@@ -61,6 +61,29 @@ class Settings(BaseModel):
             raise
 
 
+class PluginSettings(Settings):
+    """A block whose defaults may be written as a scenario would, as in `hold: Duration = "2 s"`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_text_defaults(cls, block: Any) -> Any:
+        texts = text_defaults(cls).items()
+        defaults = {cls.model_fields[name].alias or name: text for name, text in texts}
+        return defaults | block if isinstance(block, dict) else block
+
+
+def text_defaults(model: type[BaseModel]) -> dict[str, Any]:
+    """The defaults that are text, or lists and blocks with text in them."""
+
+    def has_text(value: Any) -> bool:
+        inner = value.values() if isinstance(value, dict) else value
+        nested = isinstance(value, tuple | list | dict) and any(map(has_text, inner))
+        return nested or isinstance(value, str)
+
+    fields = model.model_fields.items()
+    return {name: field.default for name, field in fields if has_text(field.default)}
+
+
 def existing_file(path: Path, folder: Path = Path()) -> Path:
     """The absolute path of a file named relative to `folder`."""
     found = (folder / os.path.expanduser(path)).resolve()  # noqa: PTH111 (Path's raises for ~typo)
@@ -96,9 +119,7 @@ def bundled_or_file(
         name: str = check(written)
         if not _is_bare(name):
             return str(_beside_document(written, check, info))
-        if name not in (bundled := bundled_names(folder, suffix)) and name not in built_in:
-            names = [*bundled, *built_in]
-            raise _not_bundled(what, name, names, _folder_of(written, info) / f"{name}{suffix}")
+        refuse_unknown_name(name, what, folder, suffix, built_in, _folder_of(written, info))
         return name
 
     return WrapValidator(validate)
@@ -113,6 +134,20 @@ def one_of(what: str, names: Collection[str]) -> AfterValidator:
         return name
 
     return AfterValidator(validate)
+
+
+def refuse_unknown_name(
+    name: str,
+    what: str,
+    folder: Path,
+    suffix: str,
+    built_in: Collection[str],
+    beside: Path = Path(),
+) -> None:
+    """A bare name must be bundled in `folder`, or be in a table."""
+    bundled = bundled_names(folder, suffix)
+    if _is_bare(name) and name not in bundled and name not in built_in:
+        raise _not_bundled(what, name, [*bundled, *built_in], beside / f"{name}{suffix}")
 
 
 def _is_bare(name: str) -> bool:

@@ -19,7 +19,12 @@ from sim.can.car import Car
 from sim.roads.demand import check_groups
 from sim.roads.maps import RoadMap, build_roads
 from twins.beacon_ids.checks import check_watch
+from twins.beacon_ids.features.table import FEATURES, window_shape
+from twins.beacon_ids.settings import WindowSpec
 from twins.can_ids.runtime.car_match import check_match
+from twins.detection.detectors import BEACON_DETECTORS, CAN_DETECTORS
+from twins.responses.reporting import with_reporting
+from twins.responses.responder import Responder
 
 Kind = TypeVar("Kind", bound=Attack)
 
@@ -66,6 +71,7 @@ def make_plan(scenario: Scenario, inputs: Inputs) -> Plan:
     with under("beacons"):
         learns = task is not None and task.judges_beacons
         notes += check_watch(scenario.beacons, scenario.beacons, learns, scenario.tick)
+    _try_twins(scenario)
     return Plan(scenario, scenario.vehicle_names(), roads, cars, campaigns, notes, inputs)
 
 
@@ -101,6 +107,26 @@ def _check_can_attacks(scenario: Scenario, cars: dict[str, Car]) -> list[str]:
                 remarks = check_attack(cars[group_name], attack)
             notes += [f"attacks.{index}: {remark}" for remark in remarks]
     return notes
+
+
+def _try_twins(scenario: Scenario) -> None:
+    """Make each response, and each plug-in detector. Ours need no trial, and would load Numba."""
+    flagging, name = scenario.beacons.flagging, scenario.beacons.detector
+    if name in BEACON_DETECTORS and name not in BEACON_DETECTORS.built_in:
+        from twins.beacon_ids.detectors import load_detector, spec_of
+
+        window_shape(spec_of(load_detector(str(name))))
+    if (learning := scenario.learning) and learning.features not in FEATURES.built_in:
+        window_shape(WindowSpec(learning.features, learning.lags))
+    for index, group in enumerate(scenario.vehicles):
+        with under("vehicles", index, "responses"):
+            for settings in with_reporting(group.responses, flagging.abnormal, flagging.last):
+                Responder(settings, (), 0)
+        name = group.can.detector if group.can else None
+        if name in CAN_DETECTORS and name not in CAN_DETECTORS.built_in:
+            from twins.can_ids.runtime.detectors import open_detector
+
+            open_detector(str(name), group.count)
 
 
 def _latecomers(scenario: Scenario) -> Iterator[str]:

@@ -17,9 +17,10 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from foundation.limits import BOUNDS, allowed_range
+from foundation.settings import text_defaults
 from scenarios.attacks import all_attacks, file_of
 from scenarios.schema import Group, Scenario
-from sim.attacks import Attack, text_defaults
+from sim.attacks import Attack
 from twins.responses.table import RESPONSES, settings_of
 
 Schema = dict[str, Any]

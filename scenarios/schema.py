@@ -78,8 +78,8 @@ class Group(DrivingSettings, _Members):
     can: CanSettings | None = Field(default_factory=CanSettings)
     """The CAN network. `null` leaves it out, which makes beacon studies much faster."""
     responses: Annotated[tuple[AnyResponse, ...], Field(max_length=100)] = ()
-    """What the vehicles do about their alarms, as a list of names or blocks. They always `report`,
-    by `beacons.flagging` unless it is listed here."""
+    """What the vehicles do about their alarms, as a list of names or blocks. They always `report`;
+    list that to give it other thresholds than those of `beacons.flagging`."""
 
     @model_validator(mode="after")
     def _can_be_targeted(self) -> Self:

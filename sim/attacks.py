@@ -5,21 +5,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, Generic, TypeVar
 
-from pydantic import BaseModel, Field, ValidationError, model_validator
+from pydantic import Field, ValidationError
 
 from foundation.errors import SettingError
 from foundation.plugins import Plugin, PluginError, Registry
-from foundation.settings import Settings
+from foundation.settings import PluginSettings
 from foundation.units import Duration
 
 
-def text_defaults(model: type[BaseModel]) -> dict[str, str]:
-    """A plug-in may write a default as a scenario would, as in `period: Duration = "2 s"`."""
-    fields = model.model_fields.items()
-    return {name: field.default for name, field in fields if isinstance(field.default, str)}
-
-
-class Attack(Settings):
+class Attack(PluginSettings):
     kind: str
     target: str
     """A group, or one vehicle as `group/index`."""
@@ -28,13 +22,6 @@ class Attack(Settings):
     start: Duration = 0
     duration: Annotated[Duration, Field(gt=0)] | None = None
     """Left out, the attack lasts until the run ends."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _read_text_defaults(cls, block: Any) -> Any:
-        texts = text_defaults(cls).items()
-        defaults = {cls.model_fields[name].alias or name: text for name, text in texts}
-        return defaults | block if isinstance(block, dict) else block
 
     @property
     @abstractmethod

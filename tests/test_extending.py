@@ -125,6 +125,57 @@ RESPONSES = {"wary": Wary}
     assert ignored["vehicle"].min() >= 2
 
 
+def test_a_report_is_dated_when_it_is_made_and_text_defaults_are_read():
+    Path("patient.py").write_text("""
+from foundation.units import Duration
+from twins.responses.actions import Report
+from twins.responses.table import Response, ResponseSettings
+class Patient(Response):
+    class Settings(ResponseSettings):
+        between: tuple[Duration, Duration] = ("12 s", "20 s")
+    def respond(self, alarms):
+        if alarms.now_ns > self.settings.between[0] and len(alarms.beacons):
+            alarm = alarms.beacons[0]
+            return Report(alarm.vehicle, 0, alarm.pseudonym, alarm.verdict)
+RESPONSES = {"patient": Patient}
+""")
+    flagging = "beacons={detector: rules, flagging: {abnormal: 64, last: 64, receivers: 1}}"
+    run = run_town("patient.py", flagging, "vehicles.1.responses=[report, patient]")
+    assert 12 * SECOND <= run.table("reports")["time_ns"].min() < 14 * SECOND
+    assert run.table("flags")["time_ns"].min() >= 12 * SECOND
+
+
+def test_learning_gets_the_same_frames_on_each_pass_and_payloads_as_wide_as_a_windows():
+    again = "assert sum(map(len, normal)) > 0 and normal[0].data.shape[1] == 64\n\n    def classify"
+    Path("crowding.py").write_text(
+        FILES["crowding.py"].replace("\n    def classify", " " * 8 + again)
+    )
+    assert run_town("crowding.py", USES["crowding.py"]).summary["can"]["attacks_detected"] == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("crowding.py", "48 * 48", "0"),
+        ("leaps.py", '"raw"', '"cooked"'),
+        ("distances.py", "history.moved", "history.gone"),
+        ("quiet.py", "def respond", "def answer"),
+    ],
+)
+def test_check_finds_a_plug_in_that_cannot_start(name, old, new):
+    Path(name).write_text(FILES[name].replace(old, new))
+    with pytest.raises(InputError, match=name):
+        call(["check", "town.yaml", "--plugin", name, "--set", USES[name]])
+
+
+def test_an_attack_cannot_change_the_messages_that_the_whole_group_shares():
+    spoiling = "message.payloads.data[:] = 0\n        times ="
+    Path("wobble.py").write_text(FILES["wobble.py"].replace("times =", spoiling))
+    attack = "attacks=[{kind: can.wobble, target: car/0, signal: Engine.RPM, amplitude: 5}]"
+    with pytest.raises(InputError, match="read-only"):
+        run_town("wobble.py", attack)
+
+
 def test_a_sweep_on_ray_takes_every_kind_of_plug_in_along():
     names = ("crowding.py", "leaps.py", "distances.py", "quiet.py")
     changes = (
@@ -175,6 +226,9 @@ USES = {
         ("crowding.py", "48 * 48", "-1", "`macs`"),
         ("crowding.py", "(CanDetector)", "", "subclasses of CanDetector or BeaconDetector"),
         ("crowding.py", '"crowding"', '"rules"', "is built in"),
+        ("crowding.py", '"crowding"', '"sedan"', "is built in"),
+        ("leaps.py", '"leaps"', '"kinematic"', "is built in"),
+        ("distances.py", "[moved, claimed]", "[moved] * min(2, len(moved.T))", "and then of"),
         ("leaps.py", '"random_position"', '"teleport"', "unknown verdict 'teleport'"),
         ("leaps.py", '"raw"', '"cooked"', "unknown features 'cooked'"),
         ("leaps.py", "lags = 1", "lags = 99", "`lags` from 1 to 10"),

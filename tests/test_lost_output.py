@@ -12,7 +12,7 @@ import pytest
 
 from foundation import files
 from foundation.errors import InputError
-from foundation.report import Report
+from foundation.report import Findings
 from scenarios import load, open_run, run, sweep
 from sim.can.settings import CARS
 from tests.manual import call
@@ -183,7 +183,7 @@ def test_each_sweep_finds_its_own_default_folder():
 
 
 def test_a_study_replaces_only_its_own_report(monkeypatch):
-    monkeypatch.setattr("scenarios.studies.radio.study", lambda *_: Report("study", []))
+    monkeypatch.setattr("scenarios.studies.radio.study", lambda *_: Findings("study", []))
     swept()
     page = Path("s/report.html").read_bytes()
     with pytest.raises(InputError, match="--force"):

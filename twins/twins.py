@@ -13,7 +13,7 @@ from accelerators.float_work import FloatWork, Work
 from accelerators.settings import AcceleratorSettings
 from sim.can.car import Car
 from sim.can.frames import WireFrames
-from twins.beacon_ids.settings import WatchSettings
+from twins.beacon_ids.settings import FlaggingSettings, WatchSettings
 from twins.beacon_ids.watch import AirVerdicts, BeaconWatch
 from twins.beacon_ids.windows import RoadDistance
 from twins.can_ids.model import CanModel
@@ -25,9 +25,9 @@ from twins.detection.alarms import NO_CAN_ALARMS, Alarms, joined
 from twins.detection.detectors import CanDetector
 from twins.detection.observations import AirObservation, Observations
 from twins.responses.actions import Action, Ignore, Mute
-from twins.responses.reporting import ReportSettings
+from twins.responses.reporting import with_reporting
 from twins.responses.responder import Responder
-from twins.responses.table import REPORT, ResponseSettings
+from twins.responses.table import ResponseSettings
 
 
 class WatchedBus(NamedTuple):
@@ -76,7 +76,7 @@ class Twins:
                 detector.learn(group.bus.test_drives)
                 self._monitor(name, detector)
         self.watch = BeaconWatch(beacons, fleet, roads)
-        self._responders = _responders(groups.values(), beacons, fleet)
+        self._responders = _responders(groups.values(), beacons.flagging, fleet)
         self._unready = NO_CAN_ALARMS
         self._ignored_ns: dict[tuple[int, int], int] = {}
         self._muted_ns = np.zeros(fleet, np.int64)
@@ -161,15 +161,14 @@ class Twins:
         )
 
 
-def _responders(groups: Iterable[Equipment], beacons: WatchSettings, fleet: int) -> list[Responder]:
-    """Groups with equal settings share one response. All report, by `beacons.flagging` or not."""
-    flagging = beacons.flagging
-    usual = ReportSettings(kind=REPORT, abnormal=flagging.abnormal, last=flagging.last)
+def _responders(
+    groups: Iterable[Equipment], flagging: FlaggingSettings, fleet: int
+) -> list[Responder]:
+    """Groups with equal settings share one response."""
     settings: dict[str, ResponseSettings] = {}
     vehicles: defaultdict[str, list[int]] = defaultdict(list)
     for group in groups:
-        reports = any(each.kind == REPORT for each in group.responses)
-        for each in group.responses if reports else (usual, *group.responses):
+        for each in with_reporting(group.responses, flagging.abnormal, flagging.last):
             settings[key := each.model_dump_json()] = each
             vehicles[key] += group.vehicles
     return [Responder(each, vehicles[key], fleet) for key, each in settings.items()]

@@ -12,7 +12,7 @@ from accelerators.networks import read_network
 from accelerators.report import error_figures, error_section
 from accelerators.settings import AcceleratorSettings
 from foundation.errors import InputError
-from foundation.report import Report, Section
+from foundation.report import Findings, Section
 from foundation.units import MICROSECOND, SECOND
 
 _NETWORKS = ("original", "ch-pruned", "sa-pruned")
@@ -37,7 +37,7 @@ def study(
     data: Path | None,
     folder: Path,
     progress: Callable[[str], None],
-) -> Report:
+) -> Findings:
     """It takes seconds, so both scales are the same and nothing is kept."""
     if data is not None:
         raise InputError("this study needs no data set; give your own measurements to `calibrate`")
@@ -55,7 +55,7 @@ def study(
         error_section(fit),
     ]
     points = [_point(comparison) for comparison in fit.comparisons]
-    return Report(
+    return Findings(
         "Binarised CAN detectors on three boards", sections, error_figures(fit) | {"points": points}
     )
 

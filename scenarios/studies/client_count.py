@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from foundation.errors import InputError
-from foundation.report import Report
+from foundation.report import Findings
 from scenarios.sweeps.sweep import sweep
 
 CLIENTS = (10, 20, 40, 100, 300, 1000)
@@ -18,7 +18,7 @@ def study(
     data: Path | None,
     folder: Path,
     progress: Callable[[str], None],
-) -> Report:
+) -> Findings:
     if data is not None:
         raise InputError("this study simulates its fleet, so it takes no --data")
     vary = {"learning.clients": CLIENTS}

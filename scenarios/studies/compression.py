@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal
 
-from foundation.report import Report, Section
+from foundation.report import Findings, Section
 from scenarios.studies.fleet_trials import SCHEDULES, Trials, percent
 
 _CODES: dict[str, dict[str, Any] | None] = {
@@ -21,7 +21,7 @@ def study(
     data: Path | None,
     folder: Path,
     progress: Callable[[str], None],
-) -> Report:
+) -> Findings:
     trials, points, rows = Trials(data, folder, progress), list[dict[str, Any]](), []
     for name, code in _CODES.items():
         result = trials.over_seeds(name, **SCHEDULES[scale], compression=code)
@@ -32,4 +32,4 @@ def study(
         rows.append([name, f"{size:,}", f"{ratio:.1f}×", percent(result)])
     header = ["Update", "Bytes", "Smaller by", "Accuracy (%)"]
     section = Section("Upload against accuracy, 40 clients", trials.origin, header, rows)
-    return Report("Compressed updates", [section], {"points": points})
+    return Findings("Compressed updates", [section], {"points": points})

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 import plotly.graph_objects as go
 
-from foundation.report import Report, Section
+from foundation.report import Findings, Section
 from scenarios.studies.federated_lstm_experiments import (
     HEADLINE,
     SCALES,
@@ -42,7 +42,7 @@ def study(
     data: Path | None,
     folder: Path,
     progress: Callable[[str], None],
-) -> Report:
+) -> Findings:
     with _PUBLISHED.open(encoding="utf-8") as file:
         published = list(csv.DictReader(file))
     noisy = [_noisy(epsilon, delta) for delta in _MECHANISMS.values() for epsilon in _EPSILONS]
@@ -78,7 +78,7 @@ def study(
             for epsilon in _EPSILONS
         ],
     }
-    return Report("Federated learning and LSTM networks for beacon faults", sections, figures)
+    return Findings("Federated learning and LSTM networks for beacon faults", sections, figures)
 
 
 def _experiment_of(row: dict[str, str]) -> Experiment:

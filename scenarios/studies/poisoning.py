@@ -6,7 +6,7 @@ from typing import Literal
 
 import plotly.graph_objects as go
 
-from foundation.report import Report, Section
+from foundation.report import Findings, Section
 from scenarios.studies.fleet_trials import SCHEDULES, Trials, percent
 from twins.learning.poisoning import POISONS
 from twins.learning.strategies import STRATEGIES
@@ -19,7 +19,7 @@ def study(
     data: Path | None,
     folder: Path,
     progress: Callable[[str], None],
-) -> Report:
+) -> Findings:
     trials, attacks, strategies = (
         Trials(data, folder, progress),
         [_CLEAN, *POISONS],
@@ -63,4 +63,4 @@ def study(
         for (strategy, attack), result in results.items()
     ]
     section = Section("Accuracy (%) by strategy and attack", note, header, rows, figure)
-    return Report("Poisoning and robust aggregation", [section], {"cells": cells})
+    return Findings("Poisoning and robust aggregation", [section], {"cells": cells})

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import plotly.graph_objects as go
 
-from foundation.report import Report, Section
+from foundation.report import Findings, Section
 from scenarios.studies.federated_lstm_experiments import Noise
 from scenarios.studies.fleet_trials import Trials, percent
 
@@ -50,7 +50,7 @@ def study(
     data: Path | None,
     folder: Path,
     progress: Callable[[str], None],
-) -> Report:
+) -> Findings:
     trials, points = Trials(data, folder, progress, private=True), []
     for unit, (name, schedule, clip) in _UNITS.items():
         for epsilon in _EPSILONS[scale][unit]:
@@ -93,7 +93,7 @@ def study(
         ),
     ]
     figures = {"points": points, "conditions": conditions}
-    return Report("Differential privacy in the fleet", sections, figures)
+    return Findings("Differential privacy in the fleet", sections, figures)
 
 
 def _condition(name: str, trials: Trials, schedule: dict[str, Any]) -> dict[str, Any]:

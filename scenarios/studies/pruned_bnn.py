@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from foundation.errors import InputError
 from foundation.randomness import stream
-from foundation.report import Report
+from foundation.report import Findings
 from scenarios.studies.pruned_bnn_paper import DATA_SETS, DataSet
 from scenarios.studies.pruned_bnn_tables import sections
 from scenarios.training.can import read_setup
@@ -67,7 +67,7 @@ def study(
     data: Path | None,
     folder: Path,
     progress: Callable[[str], None],
-) -> Report:
+) -> Findings:
     chosen = [each for each in DATA_SETS if data is None or each.logs_in(data)]
     if not chosen:
         raise InputError(
@@ -82,7 +82,7 @@ def study(
     origin = "Simulated cars" if data is None else f"Real logs from {data.name}"
     note = f"{origin}, at {_SCALES[scale].description}."
     figures = {"scale": scale, "data": "simulated" if data is None else "real", "sets": results}
-    return Report("Pruned binarised networks for CAN", sections(chosen, results, note), figures)
+    return Findings("Pruned binarised networks for CAN", sections(chosen, results, note), figures)
 
 
 def _experiment(

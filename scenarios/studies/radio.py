@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 import plotly.graph_objects as go
 
-from foundation.report import Report, Section
+from foundation.report import Findings, Section
 from scenarios.studies.radio_cases import DISTANCES, Case, Measured, measure, read_cases
 from sim.replay.theme import TEMPLATE
 
@@ -25,7 +25,7 @@ def study(
     data: Path | None,
     folder: Path,
     progress: Callable[[str], None],
-) -> Report:
+) -> Findings:
     """`data` is a CSV of other cases, laid out as radio.csv; published values may be left empty."""
     seeds, seconds = _SEEDS_AND_SECONDS[scale]
     results = []
@@ -45,7 +45,9 @@ def study(
         header = ("case", "", *(f"{metres} m" for metres in DISTANCES), "load", "worst gap")
         rows = [row for result in own for row in _rows(*result)]
         sections.append(Section(f"{technology}: delivery ratio", note, header, rows, _plot(own)))
-    return Report("Radio on a highway", sections, {"cases": [_figures(*each) for each in results]})
+    return Findings(
+        "Radio on a highway", sections, {"cases": [_figures(*each) for each in results]}
+    )
 
 
 def _figures(case: Case, ours: Measured) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import plotly.graph_objects as go
 import polars as pl
 
 from foundation.errors import InputError
-from foundation.report import Report, Section
+from foundation.report import Findings, Section
 from foundation.units import SECOND
 from scenarios.engine.running import run
 from scenarios.loading import load_plan
@@ -30,7 +30,7 @@ def study(
     data: Path | None,
     folder: Path,
     progress: Callable[[str], None],
-) -> Report:
+) -> Findings:
     if data is not None:
         raise InputError("this study simulates its fleet, so it takes no --data")
     figure, results, rows = go.Figure(), {}, []
@@ -56,7 +56,7 @@ def study(
     )
     header = ["Rounds", "Seconds to 90%", "Final accuracy", "Updates", "Airtime (s)"]
     section = Section("Time to accuracy", note, header, rows, figure)
-    return Report("Learning under sparse coverage", [section], {"schedules": results})
+    return Findings("Learning under sparse coverage", [section], {"schedules": results})
 
 
 def _run(overrides: list[str], out: Path) -> Run:

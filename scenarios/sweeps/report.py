@@ -9,7 +9,7 @@ import polars as pl
 from plotly.colors import hex_to_rgb
 from scipy.special import stdtrit
 
-from foundation.report import Report, Section
+from foundation.report import Findings, Section
 from scenarios.schema import Scenario
 from sim.replay.theme import TEMPLATE
 from sim.results.privacy import epsilon_text
@@ -39,7 +39,7 @@ _FIGURES = {
 
 def sweep_report(
     scenario: Scenario, table: pl.DataFrame, varied: Sequence[str], target_accuracy: float
-) -> Report:
+) -> Findings:
     keys = list(varied) or ["seed"]
     finished = table.filter(pl.col("error").is_null())
     about = (
@@ -66,7 +66,7 @@ def sweep_report(
         figure = _figure(means, keys, f"{title} ({unit})", most=100 if unit == "%" else None)
         header = (*keys, f"mean ({unit})", "±", "runs with a value")
         sections.append(Section(title, "", header, rows, figure))
-    return Report(f"Sweep of {scenario.name}", sections, {"cells": table.to_dicts()})
+    return Findings(f"Sweep of {scenario.name}", sections, {"cells": table.to_dicts()})
 
 
 def _privacy(table: pl.DataFrame, keys: Sequence[str]) -> Section:

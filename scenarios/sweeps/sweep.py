@@ -11,7 +11,7 @@ import polars as pl
 
 from foundation.errors import InputError
 from foundation.files import clear_abandoned, locked, replacing
-from foundation.report import Report
+from foundation.report import Findings
 from foundation.settings import locate
 from scenarios import reports
 from scenarios.loading import PluginFiles
@@ -32,7 +32,7 @@ class Sweep:
     folder: Path
     table: pl.DataFrame
     """One row a cell: the varied keys, `seed`, `error`, `folder` and every figure."""
-    report: Report
+    report: Findings
 
     @property
     def page(self) -> Path:

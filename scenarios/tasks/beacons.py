@@ -110,7 +110,7 @@ class BeaconChecks(TaskChecks):
 
         learning, start = self.learning, self._start
         if start and learning.privacy and learning.privacy.unit == "message":
-            if FEATURES[start.features].reads_echoes:
+            if FEATURES[start.features].reads_replays:
                 cause = "the starting model's features let one message change any number of windows"
                 raise SettingError(cause, "privacy")
             if not isinstance(start.network, FloatNetwork):

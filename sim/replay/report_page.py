@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from foundation.report import Report
+from foundation.report import Findings
 from sim.replay.html import write_page
 from sim.replay.theme import TEMPLATE
 
 
-def write_report(report: Report, path: Path) -> None:
+def write_report(report: Findings, path: Path) -> None:
     figures = {}
     for index, section in enumerate(report.sections):
         if section.figure is not None:

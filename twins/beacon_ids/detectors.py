@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foundation.errors import InputError, unknown
-from foundation.settings import locate
+from foundation.settings import locate, refuse_unknown_name
 from sim.beacons.messages import LABELS, NORMAL
 from twins.beacon_ids.features.history import Values
 from twins.beacon_ids.features.table import FEATURES, window_shape
@@ -25,6 +25,7 @@ def load_detector(name: str) -> BeaconDetector:
         return BEACON_DETECTORS[name]()
     if name in BEACON_DETECTORS:
         return _PluginDetector(name)
+    refuse_unknown_name(name, "beacon detector", MODELS, MODEL_SUFFIX, BEACON_DETECTORS)
     return load_model(name)
 
 

@@ -5,16 +5,16 @@ from numpy.typing import NDArray
 
 from foundation.units import SECOND
 
-_ECHO_NS = 5 * SECOND
+_REMEMBERED_NS = 5 * SECOND
 _MIXERS = np.array([0x2545F4914F6CDD1D, 0x5851F42D4C957F2D])
 
 
-def echoes_among(claims: NDArray[np.void]) -> NDArray[np.bool_]:
+def find_replays(claims: NDArray[np.void]) -> NDArray[np.bool_]:
     """For one receiver that heard all of `claims`, in any order."""
     return _repeats(_digests(claims), claims["time_ns"])
 
 
-class Echoes:
+class ReplayDetection:
     """The same for every receiver of a run, tick by tick."""
 
     def __init__(self) -> None:
@@ -23,13 +23,13 @@ class Echoes:
     def as_heard(
         self, claims: NDArray[np.void], message: NDArray[np.int64], receiver: NDArray[np.int32]
     ) -> tuple[NDArray[np.void], NDArray[np.int64]]:
-        """Each claim twice, as new and as an echo, and which of them each reception is."""
-        recent = self._time_ns >= claims["time_ns"][0] - _ECHO_NS
+        """Each claim twice, as new and as a replay, and which of them each reception is."""
+        recent = self._time_ns >= claims["time_ns"][0] - _REMEMBERED_NS
         keys = _digests(claims)[message] + receiver
         self._keys = np.concatenate([self._keys[recent], keys])
         self._time_ns = np.concatenate([self._time_ns[recent], claims["time_ns"][message]])
         both = claims.repeat(2)
-        both["echo"][1::2] = True
+        both["replayed"][1::2] = True
         return both, 2 * message + _repeats(self._keys, self._time_ns)[-len(message) :]
 
 
@@ -41,5 +41,5 @@ def _digests(claims: NDArray[np.void]) -> NDArray[np.int64]:
 def _repeats(keys: NDArray[np.int64], time_ns: NDArray[np.int64]) -> NDArray[np.bool_]:
     order = np.lexsort((time_ns, keys))
     repeats = np.zeros(len(keys), np.bool_)
-    repeats[order[1:]] = (np.diff(keys[order]) == 0) & (np.diff(time_ns[order]) <= _ECHO_NS)
+    repeats[order[1:]] = (np.diff(keys[order]) == 0) & (np.diff(time_ns[order]) <= _REMEMBERED_NS)
     return repeats

@@ -2,18 +2,19 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from foundation.settings import bundled_names, bundled_or_file
+from foundation.errors import SettingError
+from foundation.settings import Fraction, Settings, bundled_names, bundled_or_file
 from foundation.units import SECOND
 from sim.beacons.settings import Sensing
 from twins.detection.detectors import BEACON_DETECTORS, RULES
-from twins.detection.flagging import FlaggingSettings
 
 MODELS = Path(__file__).parent / "models"
 MODEL_SUFFIX = ".safetensors"
+BEACON_DETECTORS.reserved.update(bundled_names(MODELS, MODEL_SUFFIX))
 
 MOST_LAGS = 10
 TESTED_ERROR_M = 5.0
@@ -32,6 +33,29 @@ class WindowSpec:
 
 def detector_names() -> list[str]:
     return [*bundled_names(MODELS, MODEL_SUFFIX), RULES]
+
+
+class FlaggingSettings(Settings):
+    """A sender is flagged when `receivers` each judge `abnormal` of its `last` messages so."""
+
+    receivers: Annotated[int, Field(ge=1, le=1000)] = 2
+    """How many receivers must accuse one pseudonym."""
+    abnormal: Annotated[int, Field(ge=1, le=64)] = 5
+    """How many abnormal messages make a receiver accuse."""
+    last: Annotated[int, Field(ge=1, le=64)] = 10
+    """Among how many of the messages that it heard last."""
+    confidence: Fraction = 0.9
+    """How sure the model must be that a message is not normal for it to count."""
+    probation: Annotated[int, Field(ge=0, le=10_000)] = 200
+    """A twin accuses with a model from a learning round only if it passes this many of the
+    twin's own normal samples without a fault. 0 trusts every model."""
+
+    @model_validator(mode="after")
+    def _reachable(self) -> Self:
+        if self.abnormal > self.last:
+            cause = f"{self.abnormal} abnormal messages do not fit in the last {self.last}"
+            raise SettingError(cause, "abnormal")
+        return self
 
 
 class WatchSettings(Sensing):

@@ -12,7 +12,7 @@ from twins.beacon_ids.detectors import judge, load_detector, spec_of
 from twins.beacon_ids.features.history import Values
 from twins.beacon_ids.features.table import FEATURES
 from twins.beacon_ids.position_error import PositionError
-from twins.beacon_ids.replay_detection import Echoes
+from twins.beacon_ids.replay_detection import ReplayDetection
 from twins.beacon_ids.settings import WatchSettings, WindowSpec
 from twins.beacon_ids.tracks import Heard, Tracks
 from twins.beacon_ids.windows import NO_MESSAGE, RoadDistance, Rows, cut_windows, keep_claims
@@ -70,7 +70,7 @@ class BeaconWatch:
         fewest_messages = max((kind.fewest_messages for kind in kinds), default=0)
         lags = max((each.lags for each in specs), default=0)
         self._tracks = Tracks(lags, fewest_messages, self._error) if specs else None
-        self._echoes = Echoes() if any(kind.reads_echoes for kind in kinds) else None
+        self._replays = ReplayDetection() if any(kind.reads_replays for kind in kinds) else None
         self._distance = self._map if any(kind.reads_map for kind in kinds) else None
 
     def install(
@@ -90,8 +90,8 @@ class BeaconWatch:
         claims = keep_claims(air.time_ns, air.claim, self._distance)
         self._error.add_flicker(claims)
         rows = message.astype(np.int64)
-        if self._echoes:
-            claims, rows = self._echoes.as_heard(claims, rows, receiver)
+        if self._replays:
+            claims, rows = self._replays.as_heard(claims, rows, receiver)
         rows += tracks.store(claims)
 
         judged, sampled, alarms = [], [], []

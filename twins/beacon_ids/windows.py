@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from twins.beacon_ids.features.history import CLAIM, History, Values
 from twins.beacon_ids.features.table import FEATURES, compute_features, window_shape
 from twins.beacon_ids.position_error import NO_ERROR, PositionError
-from twins.beacon_ids.replay_detection import echoes_among
+from twins.beacon_ids.replay_detection import find_replays
 from twins.beacon_ids.settings import TRACK_MEMORY_NS, WindowSpec
 
 if TYPE_CHECKING:
@@ -77,8 +77,8 @@ class TableWindows:
         self._time_ns, self._pseudonym = time_ns[order], pseudonym[order]
         features = FEATURES[spec.features]
         self._claims = keep_claims(self._time_ns, state, distance if features.reads_map else None)
-        if features.reads_echoes:
-            self._claims["echo"] = echoes_among(self._claims)
+        if features.reads_replays:
+            self._claims["replayed"] = find_replays(self._claims)
         self._astray = self._find_astray()
         needed = np.arange(len(order) - features.fewest_messages + 1)
         newest = needed + features.fewest_messages - 1

@@ -5,16 +5,17 @@ from typing import Annotated
 
 from pydantic import Field
 
-from foundation.settings import Settings, bundled_or_file
+from foundation.settings import Settings, bundled_names, bundled_or_file
 from twins.detection.detectors import CAN_DETECTORS, WINDOW
 
-_MODELS = Path(__file__).with_name("models")
+MODELS = Path(__file__).with_name("models")
+MODEL_SUFFIX = ".safetensors"
+CAN_DETECTORS.reserved.update(bundled_names(MODELS, MODEL_SUFFIX))
 
 
 class MonitorSettings(Settings):
     detector: (
-        Annotated[str, bundled_or_file("CAN detector", _MODELS, ".safetensors", CAN_DETECTORS)]
-        | None
+        Annotated[str, bundled_or_file("CAN detector", MODELS, MODEL_SUFFIX, CAN_DETECTORS)] | None
     ) = "sedan"
     """A bundled model, a model file, `rules` for the timing-and-whitelist baseline, a plug-in's
     detector, or null."""

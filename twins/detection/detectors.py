@@ -16,6 +16,7 @@ RULES = "rules"
 """The name of the plain baseline, for either kind of detector."""
 WINDOW = 48
 """Frames that one CAN verdict is about."""
+LONGEST_PAYLOAD = 64
 
 _MOST_VERDICTS = 100
 _CERTAIN = 20.0  # as a logit
@@ -25,7 +26,7 @@ _FRAME = np.dtype(
         ("can_id", np.uint32),
         ("flags", np.uint8),
         ("length", np.uint8),
-        ("data", np.uint8, 64),
+        ("data", np.uint8, LONGEST_PAYLOAD),
     ],
     align=True,
 )
@@ -64,6 +65,7 @@ class CanWindows(NamedTuple):
 
 class CanVerdicts(NamedTuple):
     verdict: NDArray[np.uint8]
+    """Indices of the detector's `verdicts`; 0 is normal."""
     fine: NDArray[np.bool_]
     """Whether the window took the slower second stage of a coarse-to-fine network."""
 

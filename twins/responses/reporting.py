@@ -1,19 +1,47 @@
 """From a receiver's alarms about a pseudonym to its report of it."""
 
-import numpy as np
+from collections.abc import Sequence
+from typing import Annotated, Self
 
+import numpy as np
+from pydantic import Field
+
+from foundation.errors import SettingError
 from foundation.units import MINUTE
 from twins.detection.alarms import Alarms
-from twins.detection.flagging import AccusingSettings
 from twins.responses.actions import Report
-from twins.responses.table import Response, ResponseSettings
+from twins.responses.table import REPORT, Response, ResponseSettings
 
 _AGAIN_NS = MINUTE
 """No longer than a track outlives its last message, so a new track is never held back."""
 
 
-class ReportSettings(AccusingSettings, ResponseSettings):
+class ReportSettings(ResponseSettings):
     """`report` accuses a pseudonym when `abnormal` of its `last` messages raised an alarm."""
+
+    abnormal: Annotated[int, Field(ge=1, le=64)] | None = None
+    """Left out, it is that of `beacons.flagging`."""
+    last: Annotated[int, Field(ge=1, le=64)] | None = None
+    """Left out, it is that of `beacons.flagging`."""
+
+    def filled(self, abnormal: int, last: int) -> Self:
+        """With the fleet's thresholds in place of those left out."""
+        abnormal, last = self.abnormal or abnormal, self.last or last
+        if abnormal > last:
+            raise SettingError(f"{abnormal} abnormal messages do not fit in the last {last}")
+        return self.model_copy(update={"abnormal": abnormal, "last": last})
+
+
+def with_reporting(
+    responses: Sequence[ResponseSettings], abnormal: int, last: int
+) -> list[ResponseSettings]:
+    """A group's responses, among which `report` always is. The thresholds are the fleet's."""
+    if not any(each.kind == REPORT for each in responses):
+        responses = (ReportSettings(kind=REPORT), *responses)
+    return [
+        each.filled(abnormal, last) if isinstance(each, ReportSettings) else each
+        for each in responses
+    ]
 
 
 class Reporting(Response):
@@ -23,6 +51,7 @@ class Reporting(Response):
 
     def __init__(self, settings: ReportSettings) -> None:
         super().__init__(settings)
+        assert settings.last is not None, "the settings have not been filled"
         self._last_bits = np.uint64(2**settings.last - 1)
         self._due_ns = np.zeros(0, np.int64)
 

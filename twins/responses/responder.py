@@ -19,7 +19,8 @@ class Responder:
     def __init__(self, settings: ResponseSettings, vehicles: Sequence[int], fleet: int) -> None:
         self._built_in = settings.kind in RESPONSES.built_in
         self._own = np.isin(np.arange(fleet), vehicles)
-        self._whole_fleet = len(vehicles) == fleet
+        self._whole_fleet = bool(self._own.all())
+        self._tick_start_ns = 0
         kind, self._plugin = RESPONSES[settings.kind], RESPONSES.plugin(settings.kind)
         with self._plugin.blamed("when it was made"):
             self._response = kind(settings)
@@ -31,8 +32,11 @@ class Responder:
             )
         with during(f"at {TIME.format(alarms.now_ns)}"):
             with self._plugin.blamed("to respond"):
-                asked = list(self._response.respond(alarms.of(self._own)) or ())
-            return [self._checked(action, alarms.now_ns) for action in asked]
+                given = self._response.respond(alarms.of(self._own)) or ()
+                asked = [given] if isinstance(given, Action) else list(given)
+            actions = [self._checked(action, alarms.now_ns) for action in asked]
+        self._tick_start_ns = alarms.now_ns
+        return actions
 
     def _checked(self, action: object, now_ns: int) -> Action:
         if not isinstance(action, Action):
@@ -47,6 +51,7 @@ class Responder:
             raise self._plugin.fault(f"gave {action}, in which a number is out of range")
         if action.vehicle >= len(self._own) or not self._own[action.vehicle]:
             raise self._plugin.fault(f"gave {action}, but that vehicle does not have this response")
-        if isinstance(action, Report) and action.time_ns > now_ns:
-            raise self._plugin.fault(f"gave {action}, which is dated in the future")
+        if isinstance(action, Report):
+            # A report is made in this tick, however old its evidence is.
+            return action._replace(time_ns=min(max(action.time_ns, self._tick_start_ns), now_ns))
         return action

@@ -8,7 +8,7 @@ from pydantic import PlainValidator, SerializeAsAny, ValidationInfo
 
 from foundation.errors import SettingError, unknown
 from foundation.plugins import Registry
-from foundation.settings import Settings
+from foundation.settings import PluginSettings
 from twins.detection.alarms import Alarms
 from twins.responses.actions import Action
 
@@ -16,7 +16,7 @@ REPORT = "report"
 """The response that every vehicle has."""
 
 
-class ResponseSettings(Settings):
+class ResponseSettings(PluginSettings):
     kind: str
     """`report`, or a plug-in's response, which has keys of its own. A bare name stands for it."""
 
@@ -53,7 +53,9 @@ def _response_of_its_kind(block: Any, info: ValidationInfo) -> ResponseSettings:
     if not isinstance(block, dict) or "kind" not in block:
         raise SettingError("expected a response's name, or a block with the key 'kind'")
     if (kind := str(block["kind"])) not in RESPONSES:
-        raise SettingError(unknown("response", kind, RESPONSES))
+        raise SettingError(
+            f"{unknown('response', kind, RESPONSES)} (one of your own needs --plugin)"
+        )
     return settings_of(kind).model_validate(block, context=info.context)
 
 

@@ -1,10 +1,12 @@
 """The settings that CAN attacks share: their bus, bursts, pace and victims."""
 
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Annotated, ClassVar, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
 from foundation.errors import SettingError, under, unknown
@@ -65,7 +67,8 @@ class CanAttack(Attack):
     def checked_plan(self, car: Car) -> Tactic:
         """`plan`, as only the engine may be given it: kernels check no bounds."""
         plan = Method(ATTACKS, self.kind, self.plan)
-        tactic = plan(car, settings_may_fail=True)
+        with _read_only(() if self.kind in ATTACKS.built_in else car.messages + car.silent):
+            tactic = plan(car, settings_may_fail=True)
         if breach := next(breaches(tactic, car, self.bus_in(car)), None):
             raise plan.fault(breach)
         return tactic
@@ -158,6 +161,21 @@ class Aimed(CanAttack):
         if own := tuple(message for message in sent if message.ecu.name == self.ecu):
             return own
         raise SettingError(unknown("ECU", self.ecu, (message.ecu.name for message in sent)), "ecu")
+
+
+@contextmanager
+def _read_only(messages: Sequence[Message]) -> Iterator[None]:
+    """The whole group shares its messages, so a plug-in must not change them for its victims."""
+    held = (each for one in messages for each in (one.delays_ns, *vars(one.payloads).values()))
+    arrays = [each for each in held if isinstance(each, np.ndarray) and each.flags.writeable]
+    for each in arrays:
+        each.flags.writeable = False
+    try:
+        yield
+    finally:
+        # A view can be made writeable only after the array that it looks at.
+        for each in sorted(arrays, key=lambda each: each.base is not None):
+            each.flags.writeable = True
 
 
 def originals(car: Car, bus: int) -> list[Message]:

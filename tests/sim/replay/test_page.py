@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from foundation.report import Report, Section
+from foundation.report import Findings, Section
 from scenarios import load, run
 from sim.replay import extracts, figures
 from sim.replay.page import write_replay
@@ -160,7 +160,7 @@ def test_two_runs_share_a_clock_and_one_may_have_nothing_in_it(browser, small, t
 
 def test_a_report_shows_its_tables_and_figures_as_text(browser, tmp_path):
     figure = go.Figure(go.Scatter(x=[1, 2, 3], y=[4, 5, 6], mode="markers"))
-    report = Report("Study", [Section(HOSTILE, header=["a"], rows=[[HOSTILE]], figure=figure)])
+    report = Findings("Study", [Section(HOSTILE, header=["a"], rows=[[HOSTILE]], figure=figure)])
     write_report(report, tmp_path / "report.html")
     with opened(browser, tmp_path / "report.html") as page:
         expect(page.locator("td")).to_have_text(HOSTILE)

@@ -6,7 +6,7 @@ from foundation.units import SECOND
 from tests.sim.beacons.fleet import beaconing_of, campaign, messages, ticks
 from tests.twins.beacon_ids.tables import table_windows
 from twins.beacon_ids.features.table import FEATURES, window_shape
-from twins.beacon_ids.replay_detection import Echoes
+from twins.beacon_ids.replay_detection import ReplayDetection
 from twins.beacon_ids.settings import WindowSpec
 from twins.beacon_ids.windows import keep_claims
 
@@ -61,16 +61,16 @@ def test_absurd_claims_give_finite_windows(features, lags):
     assert len(table_windows(track([0], [0], [0]).clear(), spec)[0]) == 0
 
 
-def test_an_echo_needs_the_receiver_to_have_heard_the_original():
-    beaconing, echoes = beaconing_of(8, [campaign("disruptive", [0, 1])]), Echoes()
+def test_a_replay_needs_the_receiver_to_have_heard_the_original():
+    beaconing, replays = beaconing_of(8, [campaign("disruptive", [0, 1])]), ReplayDetection()
     last_heard, outcomes = {}, set()
     for _, sent, heard in ticks(beaconing, 20, loss=0.4):
         claims = keep_claims(sent.time_ns, sent.claim, None)
-        both, rows = echoes.as_heard(claims, heard.message.astype(np.int64), heard.receiver)
+        both, rows = replays.as_heard(claims, heard.message.astype(np.int64), heard.receiver)
         for row, message, receiver in zip(rows, heard.message, heard.receiver, strict=True):
             key, now_ns = (receiver, *sent.claim[message, :2]), sent.time_ns[message]
             expected = now_ns - last_heard.get(key, -(10**12)) <= 5 * SECOND
             last_heard[key] = now_ns
-            assert both[row]["echo"] == expected and both[row]["time_ns"] == now_ns
+            assert both[row]["replayed"] == expected and both[row]["time_ns"] == now_ns
             outcomes.add((bool(sent.label[message]), bool(expected)))
     assert {(True, True), (True, False), (False, False)} <= outcomes

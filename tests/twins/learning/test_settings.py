@@ -73,7 +73,7 @@ def test_a_world_in_which_no_round_can_train_is_said_to_be_one(tmp_path, changes
     assert cause in note
 
 
-def test_privacy_is_refused_for_a_starting_model_that_reads_echoes(tmp_path):
+def test_privacy_is_refused_for_a_starting_model_that_reads_replays(tmp_path):
     with pytest.raises(InputError, match="any number of windows"):
         load_learning(tmp_path, "privacy: {}", ["beacons.detector=kinematic-19"])
 

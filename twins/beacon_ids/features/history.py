@@ -18,12 +18,12 @@ CLAIM = np.dtype(
         ("position", np.complex128),
         ("velocity", np.complex64),
         ("off_road", np.float32),
-        ("echo", np.bool_),
+        ("replayed", np.bool_),
     ],
     align=True,
 )
 """What a twin keeps of a message. Vectors are east + i·north; `off_road` is NaN with no map.
-An echo claims exactly a position that the same receiver heard moments ago."""
+A replay claims exactly a position that the same receiver heard moments ago."""
 
 _SHORTEST_GAP_S = 1e-3
 

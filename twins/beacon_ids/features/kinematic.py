@@ -61,13 +61,15 @@ def kinematic(history: History) -> Values:
     return np.stack(columns, axis=-1, dtype=np.float32)[:, None]
 
 
-def kinematic_with_echoes(history: History) -> Values:
+def kinematic_with_replays(history: History) -> Values:
     """Adds what shows replays and Sybils, whose claims are plausible but someone else's."""
-    echo = history.claims["echo"]
-    heard_before = (echo[1:] & history.real_steps).sum(axis=0) / np.maximum(history.length - 1, 1)
-    columns = [echo[-1], echo[-2], heard_before, history.length == 1]
-    echoes = np.stack(columns, axis=-1, dtype=np.float32)[:, None]
-    return np.concatenate([kinematic(history), echoes], axis=-1)
+    replayed = history.claims["replayed"]
+    heard_before = (replayed[1:] & history.real_steps).sum(axis=0) / np.maximum(
+        history.length - 1, 1
+    )
+    columns = [replayed[-1], replayed[-2], heard_before, history.length == 1]
+    replays = np.stack(columns, axis=-1, dtype=np.float32)[:, None]
+    return np.concatenate([kinematic(history), replays], axis=-1)
 
 
 def _road(history: History) -> list[Values]:
@@ -88,5 +90,5 @@ def _road(history: History) -> list[Values]:
 KINEMATIC = FeatureSet(kinematic, reads_map=True)
 # Two of the Sybil attacks never send a second message under one pseudonym.
 KINEMATIC_19 = FeatureSet(
-    kinematic_with_echoes, reads_map=True, reads_echoes=True, fewest_messages=1
+    kinematic_with_replays, reads_map=True, reads_replays=True, fewest_messages=1
 )

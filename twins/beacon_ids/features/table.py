@@ -21,8 +21,8 @@ class FeatureSet:
     compute: Callable[["History"], NDArray[np.float32]]
     reads_map: bool = False
     """Whether it reads `off_road`."""
-    reads_echoes: bool = False
-    """Whether it reads the claims' `echo`."""
+    reads_replays: bool = False
+    """Whether it reads the claims' `replayed`."""
     fewest_messages: int = 2
     """A window with fewer is not judged."""
 
@@ -45,6 +45,8 @@ FEATURES: Registry[FeatureSet] = Registry(
     FeatureSet,
     instances=True,
 )
+_shapes: dict[tuple[FeatureSet, int], tuple[int, ...]] = {}
+"""What each plug-in has made of windows of so many messages."""
 
 
 def compute_features(name: str, history: "History") -> NDArray[np.float32]:
@@ -55,6 +57,8 @@ def compute_features(name: str, history: "History") -> NDArray[np.float32]:
         x = np.ascontiguousarray(features.compute(history), np.float32)
     if x.ndim != 3 or len(x) != windows or 0 in x.shape[1:]:
         raise plugin.fault(f"must give an array of ({windows}, steps, features), not {x.shape}")
+    if x.shape[1:] != (first := _shapes.setdefault((features, len(history.claims)), x.shape[1:])):
+        raise plugin.fault(f"gave windows of {first} at first, and then of {x.shape[1:]}")
     if not np.isfinite(x).all():
         raise plugin.fault("gave a value that is not finite; `off_road` is NaN with no map")
     return x

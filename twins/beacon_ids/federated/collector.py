@@ -38,8 +38,8 @@ class Collector:
     ) -> None:
         self._classes, self._class_of_label = len(classes), class_of_label(classes)
         self._label_delay_ns, self._keeps_blanks = label_delay_ns, private
-        # Through an echo, a message reaches windows that it is no part of.
-        self._names_messages = private and not FEATURES[spec.features].reads_echoes
+        # Through a replay, a message reaches windows that it is no part of.
+        self._names_messages = private and not FEATURES[spec.features].reads_replays
         shape, keys = window_shape(spec), (spec.lags + 1) * self._names_messages
         self._samples = SampleStore(vehicles, shape, kept, keys)
         self._held_out = SampleStore(len(classes), shape, _HELD_OUT_A_CLASS)

@@ -75,7 +75,7 @@ class Corpus:
             sender.to_numpy().astype(np.int64)[self._window],
         )
         self._messages = None
-        if private and not FEATURES[spec.features].reads_echoes:
+        if private and not FEATURES[spec.features].reads_replays:
             firsts = np.cumsum([0, *(len(source.table) for source in sources)])
             self._messages = np.concatenate(
                 [

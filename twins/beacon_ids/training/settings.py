@@ -47,6 +47,6 @@ class BeaconTraining(TrainingSettings, _NetworkSettings):
                 yield "scaler", "fitting it reveals private data that ε does not count; use `none`"
             if self.features == "raw":
                 yield "features", "`raw` needs a fitted scaler, which privacy forbids; use `motion`"
-            if self.privacy.unit == "message" and FEATURES[self.features].reads_echoes:
-                yield "features", "echoes let one message change any number of windows"
+            if self.privacy.unit == "message" and FEATURES[self.features].reads_replays:
+                yield "features", "replays let one message change any number of windows"
         yield from super().conflicts()

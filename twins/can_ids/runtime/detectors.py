@@ -1,19 +1,23 @@
 """CAN detectors by name: the binarised network, the rules, or a plug-in's."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from foundation.settings import refuse_unknown_name
 from sim.can.frames import WireFrames
 from twins.can_ids.encoder import Encoder
 from twins.can_ids.encoding import Rows
 from twins.can_ids.exporters.shapes import shapes_of
 from twins.can_ids.model import CanModel, load_model
 from twins.can_ids.runtime.engine import Engine
+from twins.can_ids.settings import MODEL_SUFFIX, MODELS
 from twins.detection.detectors import (
     CAN_DETECTORS,
+    LONGEST_PAYLOAD,
     CanDetector,
     CanVerdicts,
     check_description,
@@ -30,6 +34,7 @@ def open_detector(name: str, vehicles: int = 1) -> CanDetector:
         return CAN_DETECTORS[name](vehicles)
     if name in CAN_DETECTORS:
         return _PluginDetector(name, vehicles)
+    refuse_unknown_name(name, "CAN detector", MODELS, MODEL_SUFFIX, CAN_DETECTORS)
     return NetworkDetector(load_model(name), vehicles)
 
 
@@ -94,8 +99,17 @@ class _PluginDetector(CanDetector):
         return self._macs
 
     def learn(self, normal: Iterable[WireFrames]) -> None:
+        if type(self._theirs).learn is CanDetector.learn:
+            return
+        # A list that it can read twice, with payloads as wide as those of its windows.
+        stretches = [
+            replace(
+                each, data=np.pad(each.data, ((0, 0), (0, LONGEST_PAYLOAD - each.data.shape[1])))
+            )
+            for each in normal
+        ]
         with self._plugin.blamed("to learn"):
-            self._theirs.learn(normal)
+            self._theirs.learn(stretches)
 
     def rows(self, frames: WireFrames, offsets: NDArray[np.int64]) -> NDArray[Any]:
         with self._plugin.blamed("to read frames"):

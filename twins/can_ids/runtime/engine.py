@@ -1,7 +1,7 @@
 """The binarised network on packed bits, with the verdicts that Brevitas gives."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,17 +13,11 @@ from twins.can_ids.model import CanModel
 from twins.can_ids.runtime.grid import Grid
 from twins.can_ids.runtime.tables import ByteLayer, ImageLayers
 from twins.can_ids.runtime.xnor import XnorLayer
+from twins.detection.detectors import CanVerdicts
 
 _CHUNK = 512  # Windows whose activations stay in cache from one layer to the next.
 
 Starts = NDArray[np.int64]
-
-
-class Verdicts(NamedTuple):
-    verdict: NDArray[np.uint8]
-    """Indices into the model's `verdicts`; 0 is normal."""
-    fine: NDArray[np.bool_]
-    """Whether the coarse head alarmed, so that the fine stage ran."""
 
 
 class Engine:
@@ -50,9 +44,9 @@ class Engine:
         scores = FoldedLayer("fc1", weights, np.zeros(len(weights), np.int32), 1, 0, 1)
         self._fine = _chain((*model.fine, scores), self._padded)
 
-    def judge(self, rows: Rows, starts: Starts | None = None) -> Verdicts:
+    def judge(self, rows: Rows, starts: Starts | None = None) -> CanVerdicts:
         """Coarse to fine: the fine stage runs only where the coarse head alarms."""
-        return Verdicts(*self._in_chunks(self._judge, rows, starts))
+        return CanVerdicts(*self._in_chunks(self._judge, rows, starts))
 
     def classify(self, rows: Rows, starts: Starts | None = None) -> NDArray[np.uint8]:
         return self.judge(rows, starts).verdict
@@ -82,7 +76,7 @@ class Engine:
         parts = in_threads(lambda chunk: work(rows, chunk), chunks, threads)
         return [np.concatenate(column) for column in zip(*parts, strict=True)]
 
-    def _judge(self, rows: Rows, starts: Starts) -> Verdicts:
+    def _judge(self, rows: Rows, starts: Starts) -> CanVerdicts:
         features = _through(self._trunk, self._image(rows, starts))
         alarm = _through(self._coarse, features)[:, 0] > 0
         verdict = np.zeros(len(starts), np.uint8)
@@ -92,7 +86,7 @@ class Engine:
             windows = rows[starts[:, None] + np.arange(SIDE)].reshape(-1, SIDE * rows.shape[1])
             strange = np.bitwise_count(windows & np.tile(unknown.masks, SIDE)).sum(axis=1)
             verdict[(verdict == 0) & (strange > unknown.limit)] = len(self.model.classes)
-        return Verdicts(verdict, alarm)
+        return CanVerdicts(verdict, alarm)
 
     def _both_stages(
         self, rows: Rows, starts: Starts
