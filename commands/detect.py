@@ -21,7 +21,7 @@ from commands.output import AsJson, Force, Plugins, console, print_json, print_t
 from foundation.errors import InputError
 from foundation.files import refuse_overwrite, replacing
 from foundation.streams import DataFile
-from twins.detection.detectors import WINDOW
+from twins.detection import WINDOW
 
 
 def detect(

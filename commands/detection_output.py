@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from commands.output import console, print_table
-from twins.detection.detectors import WINDOW
+from twins.detection import WINDOW
 
 Shift = Annotated[
     int, typer.Option(min=1, max=WINDOW, help="Frames from one 48-frame window to the next.")

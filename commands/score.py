@@ -15,7 +15,7 @@ from commands.detection_output import (
     print_scores,
 )
 from commands.output import AsJson, Plugins, console, print_json, use_plugins
-from twins.detection.detectors import WINDOW
+from twins.detection import WINDOW
 
 
 def score(

@@ -6,7 +6,8 @@ from typing import Annotated
 from pydantic import Field
 
 from foundation.settings import Settings, bundled_names, bundled_or_file
-from twins.detection.detectors import CAN_DETECTORS, WINDOW
+from twins.detection import WINDOW
+from twins.detection.detectors import CAN_DETECTORS
 
 MODELS = Path(__file__).with_name("models")
 MODEL_SUFFIX = ".safetensors"

@@ -10,12 +10,11 @@ from numpy.typing import NDArray
 from accelerators.shapes import Shapes
 from foundation.plugins import Plugin, Registry
 from sim.can.frames import WireFrames
+from twins.detection import WINDOW
 
 NORMAL = "normal"
 RULES = "rules"
 """The name of the plain baseline, for either kind of detector."""
-WINDOW = 48
-"""Frames that one CAN verdict is about."""
 LONGEST_PAYLOAD = 64
 
 _MOST_VERDICTS = 100

@@ -15,7 +15,7 @@ from sim.can.frames import Traffic
 from sim.recorder import Recorder
 from twins.can_ids.runtime.monitor import BusVerdicts, Judged, Monitor
 from twins.can_ids.runtime.windows import Cutter, Windows
-from twins.detection.detectors import WINDOW
+from twins.detection import WINDOW
 from twins.detection.labels import WindowLabels
 from twins.scoring.alerts import Alerts
 from twins.scoring.attribution import NO_ATTACK, attack_spans

@@ -13,7 +13,8 @@ from foundation.units import MILLISECOND, SECOND
 from sim.can.frames import REMOTE, WireFrames
 from twins.can_ids.encoder import find
 from twins.can_ids.encoding import Rows, id_keys
-from twins.detection.detectors import WINDOW, CanDetector, CanVerdicts
+from twins.detection import WINDOW
+from twins.detection.detectors import CanDetector, CanVerdicts
 
 VERDICTS = ("normal", "suspension", "spoof", "fuzzy", "dos")
 """A window takes the last of these that any of its frames earns."""

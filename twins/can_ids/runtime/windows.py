@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foundation.kernels import inlined, kernel
-from twins.detection.detectors import WINDOW
+from twins.detection import WINDOW
 
 
 class Windows(NamedTuple):

@@ -14,7 +14,8 @@ from sim.can.frames import Frames, Label
 from sim.can.logs.labels import spoof_verdict
 from twins.can_ids.runtime.car_match import MatchCheck
 from twins.can_ids.runtime.detectors import NetworkDetector, needs_normal_traffic, open_detector
-from twins.detection.detectors import RULES, WINDOW
+from twins.detection import WINDOW
+from twins.detection.detectors import RULES
 from twins.scoring.logs.attacks import LogAttacks
 from twins.scoring.logs.judging import Entrant, Recorded, Running
 from twins.scoring.logs.verdict_files import HEADER, read_verdicts

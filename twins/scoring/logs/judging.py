@@ -10,7 +10,8 @@ from foundation.errors import InputError
 from foundation.units import SECOND
 from twins.can_ids.runtime.monitor import Judged
 from twins.can_ids.runtime.windows import Cutter
-from twins.detection.detectors import WINDOW, CanDetector
+from twins.detection import WINDOW
+from twins.detection.detectors import CanDetector
 from twins.scoring.alerts import Alerts
 from twins.scoring.logs.attacks import LogAttacks
 from twins.scoring.logs.verdict_files import VerdictFile, write_verdicts

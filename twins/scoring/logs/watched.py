@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from foundation.errors import InputError
 from sim.can.frames import ERROR_FRAME, Frames
 from sim.can.logs.read import Log, bus_list, refuse_missing_bus
-from twins.detection.detectors import WINDOW
+from twins.detection import WINDOW
 
 
 @dataclass(frozen=True)
