@@ -1,5 +1,6 @@
 """Cuts streams of frames into sliding windows, however the frames arrive in batches."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -43,20 +44,20 @@ class Cutter:
 
     def cut(self, offsets: NDArray[np.int64], columns: Mapping[str, NDArray[Any]]) -> Windows:
         """Stream i has the rows from `offsets[i]` to `offsets[i + 1]` of every column."""
-        sizes = self._held + np.diff(offsets)
+        sizes = self._held + offsets[1:] - offsets[:-1]
         counts = np.maximum((sizes - WINDOW) // self._shift + 1, 0)
         left = sizes - counts * self._shift
-        spliced = {}
+        rows, spliced = int(sizes.sum()), {}
         for name, column in columns.items():
-            spliced[name] = whole = np.empty((sizes.sum(), *column.shape[1:]), column.dtype)
-            width = whole.itemsize * int(np.prod(whole.shape[1:]))
+            spliced[name] = whole = np.empty((rows, *column.shape[1:]), column.dtype)
+            width = whole.itemsize * math.prod(whole.shape[1:])
             if name not in self._kept:
                 self._kept[name] = np.zeros(len(sizes) * WINDOW * width, np.uint8)
             fresh = _as_bytes(np.require(column, requirements=("C", "W")))
             _splice(self._kept[name], self._held, fresh, offsets, left, width, _as_bytes(whole))
-        carried, self._held = np.cumsum(self._held), left
-        stream = np.repeat(np.arange(len(sizes)), counts)
-        origins = np.cumsum(sizes) - sizes - (np.cumsum(counts) - counts) * self._shift
+        carried, self._held = self._held.cumsum(), left
+        stream = np.arange(len(sizes)).repeat(counts)
+        origins = left.cumsum() - left
         first = origins[stream] + np.arange(len(stream)) * self._shift
         return Windows(stream, first, first + (WINDOW - 1 - carried)[stream], spliced)
 
