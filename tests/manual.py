@@ -22,3 +22,9 @@ def commands(text):
 
 def call(words):
     assert not run_sim.app(list(words), standalone_mode=False)
+
+
+def call_inline(text):
+    """Run a text's commands without starting Ray."""
+    for words in commands(text):
+        call([*words, *["--executor=inline"] * (words[0] in ("run", "sweep"))])

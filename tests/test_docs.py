@@ -12,7 +12,7 @@ import typer
 from commands.app import app
 from scenarios import load
 from sim.can.settings import CARS
-from tests.manual import DOCS, PAGES, ROOT, blocks, call, commands
+from tests.manual import DOCS, PAGES, ROOT, blocks, call, call_inline, commands
 
 OPENING_WITH_AN_EXAMPLE = "beacons learning outputs privacy radio roads scenarios sweeps"
 EXACT = {"abs": 0}
@@ -56,8 +56,7 @@ def follow(text, capsys, tolerance):
         elif language == "python":
             exec(block, {})
         elif language == "sh":
-            for words in commands(block):
-                call([*words, *["--executor=inline"] * (words[0] in ("run", "sweep"))])
+            call_inline(block)
         else:
             printed = capsys.readouterr()
             # Progress comes first and the paths last, both on standard error.

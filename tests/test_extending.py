@@ -14,7 +14,7 @@ from foundation.errors import InputError
 from foundation.units import SECOND
 from scenarios import load, open_run
 from scenarios.loading import load_plan
-from tests.manual import DOCS, call, commands
+from tests.manual import DOCS, call, call_inline
 
 PAGE = (DOCS / "extending.md").read_text()
 FILES = dict(re.findall(r"Save \w+\s+as\s+`(.+?)`:\n\n```\w+\n(.*?)```", PAGE, re.S))
@@ -32,8 +32,7 @@ def saved_files(tmp_path, monkeypatch):
 
 def follow(title, capsys):
     """Run a section's commands, which must print the lines that it shows."""
-    for words in commands(SECTIONS[title]):
-        call([*words, *["--executor=inline"] * (words[0] in ("run", "sweep"))])
+    call_inline(SECTIONS[title])
     printed = " ".join(capsys.readouterr().out.split())
     shown = "".join(re.findall(r"```text\n(.*?)```", SECTIONS[title], re.S)).splitlines()
     assert shown and all(" ".join(line.split()) in printed for line in shown), printed
